@@ -1,0 +1,76 @@
+// Compiled kernels and how to run them. Free of LLVM, which is loaded at the first compilation.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "translator/abi.h"
+#include "translator/ptx/program.h"
+#include "translator/result.h"
+#include "translator/translate.h"
+
+namespace heddle::jit {
+
+// Why a launch stopped early.
+struct Fault {
+  enum class Kind : uint8_t {
+    IllegalAddress,
+    MisalignedAddress,
+    Trap,
+    Assertion,
+    StackOverflow,
+    Deadlock,
+    OutOfMemory,
+  };
+  Kind kind = Kind::Trap;
+  std::string message;  // names the kernel, the block and the cause
+};
+
+// A kernel's machine code for one specialisation.
+class Code;
+const KernelTraits& traitsOf(const Code& code);
+
+// One program's compiled kernels: found in memory, else on disk, else compiled. Thread-safe.
+class Library {
+ public:
+  explicit Library(std::shared_ptr<const ptx::Program> program);
+  ~Library();
+
+  [[nodiscard]] const ptx::Program& program() const;
+  // The code for this block shape under the HEDDLE_* settings.
+  Result<std::shared_ptr<const Code>> code(const ptx::Kernel& kernel, const Dim3& block);
+  Result<std::shared_ptr<const Code>> code(const ptx::Kernel& kernel,
+                                           const Specialisation& specialisation);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct RunOptions {
+  bool cooperative = false;     // keeps every block alive until all have ended
+  uint64_t stack_bytes = 1024;  // cudaLimitStackSize
+};
+
+// Runs the whole grid on the pool, with the caller as one of its workers, and returns when it has
+// ended. May be called from any thread, the pool's own included, and from several at once.
+std::optional<Fault> run(const Code& code, const Launch& launch, const RunOptions& options = {});
+
+enum class Listing : uint8_t { None, Llvm, Assembly };
+struct Inspection {
+  KernelTraits traits;
+  std::string reason;
+  std::string listing;
+};
+// Translates a kernel without loading it.
+Result<Inspection> inspect(const ptx::Program& program, const ptx::Kernel& kernel,
+                           const Specialisation& specialisation, Listing listing);
+
+// Sets the size of the heap behind malloc in kernels. Fails once that heap is in use.
+bool setDeviceHeapSize(uint64_t bytes);
+// Writes what kernels have printed to standard output. The shim calls it where CUDA flushes.
+void flushDeviceOutput();
+
+}  // namespace heddle::jit

@@ -1,0 +1,78 @@
+// The contract between generated code and the runtime that calls it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace heddle {
+
+using Dim3 = std::array<uint32_t, 3>;
+
+inline constexpr uint32_t kWarpSize = 32;
+inline constexpr uint32_t kMaxBlockThreads = 1024;
+
+// A shared address is an offset from Block::shared; static variables come first, from offset 0.
+// The buffer is readable and writable from kSharedMargin bytes below offset 0 to kSharedMargin
+// bytes past the window, so vector code may touch the neighbours of a valid address.
+inline constexpr uint32_t kSharedWindow = 128 * 1024;
+inline constexpr uint32_t kSharedMargin = 4096;
+
+// Constant while a launch runs.
+struct Launch {
+  Dim3 grid;
+  Dim3 block;
+  uint32_t dynamic_shared_bytes;
+  const std::byte* parameters;     // laid out as ptx::Kernel::parameters says; aligned to 64
+  const uint64_t* variables;       // the address of each of ptx::Program::variables()
+  uint64_t grid_id;                // %gridid
+  std::array<uint32_t, 4> envreg;  // %envreg0 to 3; cooperative groups find their workspace there
+  void* host;                      // the launcher's own state, for routines
+};
+
+// One running block.
+struct Block {
+  const Launch* launch;
+  std::byte* shared;   // aligned to 4096
+  std::byte* scratch;  // KernelTraits::scratch_bytes for the vector tier; aligned to 64
+  Dim3 id;
+  uint32_t worker;  // %smid
+};
+
+// The vector tier's entry: runs `count` blocks, from block->id onwards along x, and keeps
+// block->id current.
+using VectorEntry = void (*)(Block* block, uint32_t count);
+
+// The name of a compiled kernel's entry, in either tier.
+inline constexpr const char* kEntryName = "heddle_entry";
+
+// A routine that computes on a whole warp's registers, such as a matrix product.
+using WarpRegister = std::array<uint32_t, kWarpSize>;
+using WarpRoutine = void (*)(uint32_t selector, const WarpRegister* in, WarpRegister* out);
+
+enum class BarrierKind : uint8_t { Sync, Arrive, Count, And, Or };
+enum class WarpReduction : uint8_t {
+  Add,
+  MinSigned,
+  MaxSigned,
+  MinUnsigned,
+  MaxUnsigned,
+  And,
+  Or,
+  Xor
+};
+
+enum class Tier : uint8_t { Vector, Threads };
+
+// What the runtime must know to run a compiled kernel. Stored in the code cache as bytes.
+struct KernelTraits {
+  Tier tier = Tier::Threads;
+  bool synchronises = false;  // threads tier: its threads may wait for each other, so need fibers
+  bool waits_on_memory = false;      // has a spin loop, so its blocks must start in ascending order
+  uint32_t static_shared_bytes = 0;  // dynamic shared memory starts here
+  uint32_t local_bytes = 0;          // the stack that one thread needs, recursion aside
+  bool recursive = false;
+  uint64_t scratch_bytes = 0;
+};
+
+}  // namespace heddle

@@ -1,0 +1,6 @@
+heddle_sources(sources device driver runtime exports loader)
+if(sources)
+  add_library(heddle SHARED ${sources})
+  target_include_directories(heddle SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(heddle PRIVATE heddle_jit heddle_ptx heddle_scheduler)
+endif()

@@ -1,8 +1,11 @@
 // The HEDDLE_* variables, read once at first use.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "jit/log.h"
@@ -10,6 +13,11 @@
 namespace heddle {
 
 enum class Mode : uint8_t { Auto, Threads, Sequential };
+
+inline constexpr std::array<std::string_view, 3> kModeNames{"auto", "threads", "sequential"};
+inline constexpr std::array<std::string_view, 5> kLogLevelNames{"off", "error", "warn", "info",
+                                                                "debug"};
+inline constexpr unsigned kMaxWorkers = 1024;
 
 struct Settings {
   unsigned workers = 1;
@@ -24,5 +32,8 @@ struct Settings {
 };
 
 const Settings& settings();
+
+// The settings that an environment gives. `variable` behaves as getenv does.
+Settings readSettings(const std::function<const char*(const char*)>& variable);
 
 }  // namespace heddle

@@ -1,0 +1,44 @@
+// The code cache on disk: one checksummed file for each compiled kernel.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "translator/result.h"
+
+namespace heddle::jit {
+
+inline constexpr uint64_t kCacheLimitBytes = uint64_t{1} << 30;
+
+struct CacheUsage {
+  uint64_t entries = 0;
+  uint64_t bytes = 0;
+};
+
+// Safe for several threads and processes at once. It touches only files named as its own are, and
+// loads only those that belong to this user and that nobody else may write.
+class DiskCache {
+ public:
+  // The cache that the settings name, also if HEDDLE_CACHE is off.
+  DiskCache();
+  explicit DiskCache(std::filesystem::path folder, uint64_t limit_bytes = kCacheLimitBytes);
+
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  [[nodiscard]] CacheUsage usage() const;
+  // Removes every entry, and returns what it removed.
+  Result<CacheUsage> clear() const;
+
+  // A key is 32 lower-case hexadecimal digits. A damaged entry is a missing one.
+  [[nodiscard]] std::optional<std::string> load(std::string_view key) const;
+  // Makes room by removing the entries that were used longest ago.
+  Result<> store(std::string_view key, std::string_view contents) const;
+
+ private:
+  std::filesystem::path folder_;
+  uint64_t limit_bytes_;
+};
+
+}  // namespace heddle::jit

@@ -1,0 +1,72 @@
+// The two ways in which a thread waits: spinning for a short while, and sleeping.
+#pragma once
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <cstdint>
+
+namespace heddle::scheduler {
+
+using Clock = std::chrono::steady_clock;
+
+// One period of spinning, a few times as long as it takes to wake a sleeping thread.
+class Spin {
+ public:
+  // Pauses for a moment, and says whether the period is still on.
+  bool pause() {
+    for (int i = 0; i < 4; ++i) __builtin_ia32_pause();
+    const Clock::time_point now = Clock::now();
+    if (start_ == Clock::time_point{}) start_ = now;
+    elapsed_ = now - start_;
+    // The awaited thread may be queued behind this one on the same core.
+    if (elapsed_ > next_yield_) {
+      sched_yield();
+      next_yield_ = elapsed_ + kYieldInterval;
+    }
+    return elapsed_ < kPeriod;
+  }
+
+  [[nodiscard]] Clock::duration elapsed() const { return elapsed_; }
+
+ private:
+  static constexpr std::chrono::microseconds kPeriod{200};
+  static constexpr std::chrono::microseconds kYieldInterval{25};
+
+  Clock::time_point start_;
+  Clock::duration elapsed_{};
+  Clock::duration next_yield_ = kYieldInterval;
+};
+
+// Lets threads sleep until a condition on sequentially consistent atomics holds. Whoever changes
+// them rings, which costs one load while nobody sleeps.
+class Bell {
+ public:
+  template <class Condition>
+  void sleepUntil(const Condition& condition) {
+    ++sleepers_;
+    for (uint32_t seen = rings_; !condition(); seen = rings_) futex(FUTEX_WAIT_PRIVATE, seen);
+    --sleepers_;
+  }
+
+  void ring() {
+    if (sleepers_ == 0) return;
+    ++rings_;
+    futex(FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+
+ private:
+  void futex(int operation, uint32_t value) {
+    syscall(SYS_futex, &rings_, operation, value, nullptr);
+  }
+
+  std::atomic<uint32_t> rings_ = 0;
+  std::atomic<uint32_t> sleepers_ = 0;
+};
+
+}  // namespace heddle::scheduler

@@ -1,0 +1,138 @@
+// Floating-point arithmetic in every format. A float has over twice the digits of a half, so a sum
+// or product of halves that is rounded through a float is still rounded correctly.
+#include "translator/lower/floating.h"
+
+#include <cmath>
+
+#include "translator/lower/integer.h"
+#include "translator/lower/rounding.h"
+
+namespace heddle::lower {
+namespace {
+
+using ptx::Type;
+
+double leastNormal(Expr a) {
+  return a.bits() == 32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+}
+
+// Every bit but the sign, which stays so when it is narrowed.
+Expr canonicalNan(Expr model) { return (model.asUnsigned().like(-1) >> 1).asFloat(); }
+
+void extremum(Emitter& e, Expr (*pick)(Expr, const Term&)) {
+  mapFloats(e, [&](Floats x) {
+    Expr d = has(e, "abs") ? pick(abs(x[0]), abs(x[1])) : pick(x[0], x[1]);
+    if (has(e, "xorsign")) d = copySign(d, (x[0].asUnsigned() ^ x[1].asUnsigned()).asFloat());
+    return has(e, "NaN") ? select(compare("nan", x[0], x[1]), canonicalNan(d), d) : d;
+  });
+}
+
+}  // namespace
+
+Type elementOf(Type type) {
+  if (type == Type::F16x2) return Type::F16;
+  return type == Type::BF16x2 ? Type::BF16 : type;
+}
+
+Expr flushed(Type type, Expr a) {
+  if (!a.isFloat())
+    return select(equal(a & (type == Type::F16 ? 0x7c00 : 0x7f80), 0), a & 0x8000, a);
+  // Under --use_fast_math, most sources are constants or the results of other .ftz instructions.
+  const auto constant = a.constantFloat();
+  if (constant ? std::fpclassify(*constant) != FP_SUBNORMAL : a.is(Fact::NotSubnormal)) return a;
+  return select(abs(a) < leastNormal(a), copySign(a.like(0), a), a).known(Fact::NotSubnormal);
+}
+
+Expr limited(const Emitter& e, Expr a) {
+  if (has(e, "sat")) return atMost(select(a > 0, a, 0), 1).known(Fact::InUnitInterval);
+  return has(e, "relu") ? select(isNan(a), canonicalNan(a), select(a > 0, a, 0)) : a;
+}
+
+std::vector<Expr> elementsOf(Emitter& e, size_t position, Type type) {
+  const Expr whole = source(e, position, type);
+  const Type element = elementOf(type);
+  std::vector<Expr> elements{whole};
+  if (element != type) elements = {whole.resized(16), (whole >> 16).resized(16)};
+  const bool flush = has(e, "ftz") && ptx::isFloat(element);
+  for (Expr& a : elements) a = valueOf(element, flush ? flushed(element, a) : a);
+  return elements;
+}
+
+void mapFloats(Emitter& e, const std::function<Expr(Floats)>& operation) {
+  const Type element = elementOf(typeAt(e));
+  std::vector<std::vector<Expr>> operands(element == typeAt(e) ? 1 : 2);
+  for (size_t position = 1; position < operandCount(e); ++position) {
+    const std::vector<Expr> elements = elementsOf(e, position, typeAt(e));
+    for (size_t i = 0; i < elements.size(); ++i) operands[i].push_back(elements[i]);
+  }
+  const auto result = [&](size_t i) {
+    const Expr d = roundedTo(element, limited(e, operation(operands[i])), Rounding::Nearest);
+    return has(e, "ftz") ? flushed(element, d) : d;
+  };
+  setResult(e, operands.size() == 1 ? result(0) : join(result(1), result(0)));
+}
+
+void lowerFloatAdd(Emitter& e) {
+  mapFloats(e, [&](Floats x) { return roundedSum(x[0], x[1], roundingOf(e)); });
+}
+
+void lowerFloatSub(Emitter& e) {
+  const Rounding mode = roundingOf(e);
+  mapFloats(e, [&](Floats x) {
+    return mode == Rounding::Nearest ? x[0] - x[1] : roundedSum(x[0], -x[1], mode);
+  });
+}
+
+void lowerFloatMul(Emitter& e) {
+  mapFloats(e, [&](Floats x) { return roundedProduct(x[0], x[1], roundingOf(e)); });
+}
+
+void lowerFma(Emitter& e) {
+  mapFloats(e, [&](Floats x) {
+    switch (elementOf(typeAt(e))) {
+      case Type::F16: return roundedSum(x[0] * x[1], x[2], Rounding::Odd);  // an exact product
+      case Type::BF16: return roundedFma(x[0], x[1], x[2], Rounding::Odd);
+      default: return roundedFma(x[0], x[1], x[2], roundingOf(e));
+    }
+  });
+}
+
+void lowerFloatDiv(Emitter& e) {
+  mapFloats(e, [&](Floats x) { return roundedQuotient(x[0], x[1], roundingOf(e)); });
+}
+
+void lowerRcp(Emitter& e) {
+  mapFloats(e, [&](Floats x) { return roundedQuotient(x[0].like(1), x[0], roundingOf(e)); });
+}
+
+void lowerSqrt(Emitter& e) {
+  mapFloats(e, [&](Floats x) { return roundedRoot(x[0], roundingOf(e)); });
+}
+
+void lowerFloatAbs(Emitter& e) {
+  mapFloats(e, [](Floats x) { return abs(x[0]); });
+}
+
+void lowerFloatNeg(Emitter& e) {
+  mapFloats(e, [](Floats x) { return -x[0]; });
+}
+
+void lowerFloatMin(Emitter& e) { extremum(e, min); }
+void lowerFloatMax(Emitter& e) { extremum(e, max); }
+
+void lowerCopysign(Emitter& e) { setResult(e, copySign(source(e, 2), source(e, 1))); }
+
+void lowerTestp(Emitter& e) {
+  const Expr size = abs(source(e, 1));
+  const Expr subnormal = (size > 0) & (size < leastNormal(size));
+  const auto holds = [&] {
+    if (has(e, "finite")) return size < kInfinity;
+    if (has(e, "infinite")) return equal(size, kInfinity);
+    if (has(e, "number")) return ~isNan(size);
+    if (has(e, "notanumber")) return isNan(size);
+    return has(e, "subnormal") ? subnormal : (size < kInfinity) & ~subnormal;  // zero is normal
+  };
+  setResult(e, holds(), Type::Pred);
+}
+
+}  // namespace heddle::lower

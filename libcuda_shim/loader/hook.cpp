@@ -1,0 +1,115 @@
+// Sees each object of the process before its constructors run, and redirects those with a runtime.
+//
+// An object's _init calls __gmon_start__, if any object defines it. This code runs in every
+// preloaded process, perhaps before the library's own constructors, so for an object without a
+// runtime it reads only memory and leaves no trace.
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "libcuda_shim/loader/redirect.h"
+
+namespace heddle::loader {
+namespace {
+
+// What an object's dynamic section says.
+struct Dynamic {
+  std::string_view strings;
+  bool has_init = false;
+};
+
+template <class T>
+const T* at(uintptr_t address) {
+  return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+Dynamic readDynamic(const LoadedObject& object) {
+  const auto segment = std::ranges::find(object.segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+  if (segment == object.segments.end()) return {};
+  uintptr_t strings = 0;
+  size_t size = 0;
+  bool has_init = false;
+  for (const auto* entry = at<Elf64_Dyn>(object.bias + segment->p_vaddr); entry->d_tag != DT_NULL;
+       ++entry) {
+    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+    if (entry->d_tag == DT_INIT) has_init = true;
+  }
+  // The dynamic linker adds the bias itself, unless the section is read-only.
+  if (strings < object.bias) strings += object.bias;
+  return {{at<char>(strings), size}, has_init};
+}
+
+// Every version of the runtime imports these, and little else imports them all.
+bool mayHaveRuntime(const Dynamic& dynamic) {
+  constexpr auto kImports =
+      std::to_array<std::string_view>({"pthread_rwlock_timedwrlock", "mkfifo", "shmget", "dlopen"});
+  const auto mentions = [&](std::string_view name) {
+    return memmem(dynamic.strings.data(), dynamic.strings.size(), name.data(), name.size()) !=
+           nullptr;
+  };
+  const bool is_c_library = mentions("GLIBC_PRIVATE") && mentions("__libc_start_main");
+  return std::ranges::all_of(kImports, mentions) && !is_c_library;
+}
+
+bool contains(const LoadedObject& object, const void* address) {
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - object.bias;
+  return std::ranges::any_of(object.segments, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
+struct Search {
+  const void* caller;
+  // The first search also takes the objects whose _init may never come here: those that have none,
+  // and the main program, which has its own __gmon_start__ if it is profiled.
+  bool first;
+  std::vector<LoadedObject> found;
+};
+
+int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
+  auto& search = *static_cast<Search*>(data);
+  const LoadedObject object{info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
+  const bool is_program = *object.path == '\0';
+  const bool is_caller = !is_program && contains(object, search.caller);
+  if (!is_caller && !search.first) return 0;
+  const Dynamic dynamic = readDynamic(object);
+  if ((is_caller || is_program || !dynamic.has_init) && mayHaveRuntime(dynamic)) {
+    search.found.push_back(object);
+  }
+  return 0;
+}
+
+void redirectNewObjects(const void* caller) {
+  static constinit std::atomic<bool> searched{false};
+  const int saved_errno = errno;
+  Search search{caller, !searched.exchange(true), {}};
+  dl_iterate_phdr(visit, &search);
+  for (const LoadedObject& object : search.found) redirect(object);
+  errno = saved_errno;
+}
+
+// Covers a main program that exports a __gmon_start__ of its own.
+[[gnu::constructor]] void redirectAtStart() { redirectNewObjects(nullptr); }
+
+}  // namespace
+}  // namespace heddle::loader
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library's name
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() noexcept {
+  heddle::loader::redirectNewObjects(__builtin_return_address(0));
+
+  if (void* next = dlsym(RTLD_NEXT, "__gmon_start__")) {
+    reinterpret_cast<void (*)()>(next)();
+  } else {
+    dlerror();  // NOLINT(concurrency-mt-unsafe): the failed look-up is none of the program's
+                // business
+  }
+}

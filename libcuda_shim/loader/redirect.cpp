@@ -1,0 +1,125 @@
+// Puts a jump at the start of each entry point of a linked runtime.
+#include "libcuda_shim/loader/redirect.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <string>
+#include <system_error>
+
+#include "jit/log.h"
+#include "libcuda_shim/exports/table.h"
+#include "libcuda_shim/loader/entry_points.h"
+#include "libcuda_shim/loader/mapped_file.h"
+
+namespace heddle::loader {
+namespace {
+
+struct Patch {
+  char* place;
+  std::string code;
+};
+
+Error failure(std::string why) { return {Error::Kind::Unsupported, std::move(why)}; }
+
+// `movabs $value, %register`
+std::string loadConstant(std::string_view opcode, const void* value) {
+  return std::string(opcode).append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// Twelve bytes for a name in the table. %rax carries no argument, so it is free.
+std::string jumpFor(std::string_view name, int major) {
+  constexpr std::string_view kIntoRax = "\x48\xb8";
+  constexpr std::string_view kIntoRdi = "\x48\xbf";
+  constexpr const char* kJumpToRax = "\xff\xe0";
+  if (const exports::Row* row = exports::findRuntimeRow(name, major)) {
+    return loadConstant(kIntoRax, exports::thunkOf(*row, major)) + kJumpToRax;
+  }
+  // The patched code owns this copy of the name.
+  return loadConstant(kIntoRdi, strndup(name.data(), name.size())) +
+         loadConstant(kIntoRax, reinterpret_cast<void*>(&exports::refuseUnknownEntry)) + kJumpToRax;
+}
+
+Result<> patch(const LoadedObject& object, const LinkedRuntime& runtime) {
+  const uint64_t first = runtime.entries.front().address;
+  const uint64_t end = runtime.entries.back().address + runtime.entries.back().room;
+  if (std::ranges::none_of(object.segments, [&](const Elf64_Phdr& segment) {
+        return segment.p_type == PT_LOAD && segment.p_flags == (PF_R | PF_X) &&
+               first >= segment.p_vaddr && end <= segment.p_vaddr + segment.p_memsz;
+      })) {
+    return failure("its entry points are not in one segment of code");
+  }
+  const auto in_memory = [&](uint64_t address) {
+    return reinterpret_cast<char*>(object.bias + address);  // NOLINT(performance-no-int-to-ptr)
+  };
+  std::vector<Patch> patches;
+  for (const EntryPoint& entry : runtime.entries) {
+    patches.push_back({in_memory(entry.address), jumpFor(entry.name, runtime.major)});
+    if (patches.back().code.size() > entry.room) {
+      return failure(std::string(entry.name) + " is too short to hold a jump");
+    }
+  }
+
+  // The pages stay executable, as the object's _init may be running on one of them.
+  const uint64_t page = first - (first % getpagesize());
+  if (mprotect(in_memory(page), end - page, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+    return failure("the system forbids changing its code: " +
+                   std::generic_category().message(errno));
+  }
+  for (const Patch& one : patches) std::ranges::copy(one.code, one.place);
+  mprotect(in_memory(page), end - page, PROT_READ | PROT_EXEC);
+  return {};
+}
+
+// The file as an ELF object, if it is the one that was loaded.
+std::optional<Elf> parseIfLoaded(const MappedFile& file, const LoadedObject& object) {
+  auto elf = Elf::parse(file.bytes());
+  if (!elf) return std::nullopt;
+  const Bytes loaded = std::as_bytes(object.segments);
+  const auto stored = slice(file.bytes(), elf->header().e_phoff, loaded.size());
+  return stored && std::ranges::equal(*stored, loaded) ? elf : std::nullopt;
+}
+
+// The number of entry points that were redirected.
+Result<size_t> redirectFrom(const LoadedObject& object, std::initializer_list<const char*> paths) {
+  for (const char* path : paths) {
+    const MappedFile file(path);
+    const auto elf = parseIfLoaded(file, object);
+    if (!elf) continue;
+    if (elf->sections().empty()) return failure("its file has no section table");
+    const auto runtime = findLinkedRuntime(*elf);
+    if (!runtime) return runtime.error();
+    if (runtime->entries.empty()) return size_t{0};
+    if (auto patched = patch(object, *runtime); !patched) return patched.error();
+    return runtime->entries.size();
+  }
+  return failure("its file cannot be read");
+}
+
+}  // namespace
+
+void redirect(const LoadedObject& object) {
+  // For the main program this is argv[0], which is its path if the dynamic linker was run by hand.
+  Dl_info info{.dli_fname = object.path};
+  dladdr(object.segments.data(), &info);
+  const bool is_program = *object.path == '\0';
+  const auto count =
+      redirectFrom(object, {is_program ? "/proc/self/exe" : object.path, info.dli_fname});
+  if (count && *count == 0) return;
+
+  exports::ensureConstructed();
+  if (count) {
+    log(LogLevel::Info, "redirected ", *count, " entry points of the CUDA runtime in ",
+        info.dli_fname);
+  } else {
+    log(LogLevel::Error, "cannot redirect the CUDA runtime in ", info.dli_fname, ": ",
+        count.error().message,
+        ". Use a build that is not stripped, or link it with `nvcc -cudart shared`");
+  }
+}
+
+}  // namespace heddle::loader

@@ -1,0 +1,218 @@
+// Finds the entry points of a CUDA 12 or 13 runtime in an object that has no symbols.
+//
+// .eh_frame gives each function's bounds. The runtime's public functions lie side by side, and each
+// takes the address of its own name. The few that nvcc's generated code calls have no such string:
+// they lie side by side too, earlier and in a fixed order, and their sizes tell them apart.
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <set>
+
+#include "libcuda_shim/loader/entry_points.h"
+
+namespace heddle::loader {
+namespace {
+
+struct Function {
+  uint64_t address = 0;
+  uint64_t room = 0;
+  Bytes code;
+};
+
+struct Unnamed {
+  std::string_view name;
+  uint32_t smallest;  // its size in bytes, with a margin around those of 12.1 to 13.0
+  uint32_t largest;
+};
+
+constexpr auto kUnnamed = std::to_array<Unnamed>({
+    {"cudaGetExportTable", 56, 112},
+    {"__cudaRegisterFatBinary", 32, 56},
+    {"__cudaRegisterFatBinaryEnd", 16, 40},
+    {"__cudaUnregisterFatBinary", 28, 64},
+    {"__cudaRegisterVar", 100, 140},
+    {"__cudaRegisterManagedVar", 100, 140},
+    {"__cudaRegisterHostVar", 44, 72},
+    {"__cudaRegisterFunction", 84, 120},
+    {"__cudaInitModule", 176, 256},
+    {"__cudaPushCallConfiguration", 120, 176},
+    {"__cudaPopCallConfiguration", 140, 224},
+    {"__cudaGetKernel", 80, 288},
+    {"__cudaLaunchKernel", 5, 16},
+    {"__cudaLaunchKernel_ptsz", 5, 16},
+    {"__cudaRegisterUnifiedTable", 48, 96},
+});
+constexpr size_t kRegisterFatBinary = 1;
+// CUDA 13 adds one, where 12 has a longer internal function.
+constexpr Unnamed kAddedIn13 = {"__cudaGetProcAddress", 3, 3};
+
+Error uncertain(std::string_view why) {
+  return {Error::Kind::Unsupported, "it is stripped, and " + std::string(why)};
+}
+
+// The address that the 32-bit displacement at `offset` leads to, from the end of that field.
+uint64_t targetOf(const Function& function, size_t offset) {
+  const int64_t displacement = read<int32_t>(function.code, offset).value_or(0);
+  return function.address + offset + sizeof(int32_t) + displacement;
+}
+
+// Every function that has unwind information, by address, from the table in .eh_frame_hdr.
+std::vector<Function> listFunctions(const Elf& object) {
+  struct Header {
+    uint32_t version_and_encodings;
+    int32_t frames;
+    uint32_t count;
+  };
+  struct TableRow {
+    int32_t function;
+    int32_t description;
+  };
+  constexpr uint32_t kUsualEncodings = 0x3b031b01;  // what every linker for x86-64 writes
+  constexpr uint64_t kSizeOffset = 12;              // in a frame description entry
+
+  std::vector<Function> functions;
+  const Section* table = object.find(".eh_frame_hdr");
+  const Section* frames = object.find(".eh_frame");
+  const Section* text = object.find(".text");
+  if (table == nullptr || frames == nullptr || text == nullptr) return functions;
+  const auto header = read<Header>(table->contents);
+  if (!header || header->version_and_encodings != kUsualEncodings) return functions;
+
+  const uint64_t base = table->header.sh_addr;
+  for (uint64_t index = 0; index < header->count; ++index) {
+    const auto row = read<TableRow>(table->contents, sizeof(Header) + (index * sizeof(TableRow)));
+    if (!row) return {};
+    const uint64_t address = base + row->function;
+    const auto size = read<uint32_t>(frames->from(base + row->description), kSizeOffset);
+    const auto code = size ? slice(text->from(address), 0, *size) : std::nullopt;
+    if (!code || code->empty()) continue;
+    if (!functions.empty()) functions.back().room = address - functions.back().address;
+    functions.push_back({address, code->size(), *code});
+  }
+  return functions;
+}
+
+// Whether `lea disp32(%rip), %r64` starts at `offset`.
+bool isAddressLoad(Bytes code, size_t offset) {
+  constexpr uint32_t kMask = 0x00c7fffb;  // leaves out the destination register
+  constexpr uint32_t kPattern = 0x00058d48;
+  return (read<uint32_t>(code, offset).value_or(0) & kMask) == kPattern;
+}
+constexpr size_t kDisplacementOffset = 3;
+constexpr size_t kAddressLoadBytes = 7;
+
+// The one name of an entry point whose address the function takes, else nothing.
+std::string_view ownName(const Function& function, const Section& constants) {
+  constexpr size_t kLongestName = 96;
+  std::string_view own;
+  for (size_t offset = 0; offset + kAddressLoadBytes <= function.code.size(); ++offset) {
+    if (!isAddressLoad(function.code, offset)) continue;
+    const Bytes target = constants.from(targetOf(function, offset + kDisplacementOffset));
+    const std::string_view name = stringAt(target.first(std::min(target.size(), kLongestName)), 0);
+    if (!looksLikeEntryPoint(name)) continue;
+    if (!own.empty() && own != name) return {};
+    own = name;
+  }
+  return own;
+}
+
+// The run of functions that name themselves. The program's own functions also mention such names,
+// in error messages, but not hundreds of them in a row.
+Result<std::vector<EntryPoint>> findNamed(std::span<const Function> functions,
+                                          const Section& constants) {
+  constexpr size_t kLongRun = 32;
+  std::vector<EntryPoint> found;
+  std::vector<EntryPoint> run;
+  for (size_t index = 0; index <= functions.size(); ++index) {
+    const auto name = index < functions.size() ? ownName(functions[index], constants) : "";
+    if (!name.empty()) {
+      run.push_back({name, functions[index].address, functions[index].room});
+      continue;
+    }
+    if (run.size() >= kLongRun) {
+      if (!found.empty()) return uncertain("its entry points do not lie in one run");
+      found = run;
+    }
+    run.clear();
+  }
+  std::set<std::string_view> names;
+  for (const EntryPoint& entry : found) {
+    if (!names.insert(entry.name).second) return uncertain("two functions have the same name");
+  }
+  // The first and the last of the run in every known version; without them it was cut short.
+  if (!names.contains("cudaDeviceReset") ||
+      !names.contains("cudaGraphicsVDPAURegisterOutputSurface")) {
+    return uncertain("its functions do not name themselves as those of CUDA 12 and 13 do");
+  }
+  return found;
+}
+
+bool fits(const Function& function, const Unnamed& expected) {
+  return function.code.size() >= expected.smallest && function.code.size() <= expected.largest;
+}
+
+// Whether some function calls `callee` just after it loads an address in `wrappers`.
+bool isCalledWithWrapper(std::span<const Function> functions, uint64_t callee,
+                         const Section& wrappers) {
+  constexpr std::byte kCall{0xe8};
+  constexpr size_t kCallBytes = 5;
+  constexpr size_t kLookBehind = 32;
+  for (const Function& function : functions) {
+    for (size_t call = 0; call + kCallBytes <= function.code.size(); ++call) {
+      if (function.code[call] != kCall || targetOf(function, call + 1) != callee) continue;
+      for (size_t at = call - std::min(call, kLookBehind); at < call; ++at) {
+        // Code that is not position-independent holds the address itself.
+        const uint64_t address = isAddressLoad(function.code, at)
+                                     ? targetOf(function, at + kDisplacementOffset)
+                                     : read<uint32_t>(function.code, at).value_or(0);
+        if (!wrappers.from(address).empty()) return true;
+      }
+    }
+  }
+  return false;
+}
+
+// The functions of kUnnamed, which come before the address `limit`.
+Result<std::vector<EntryPoint>> findUnnamed(const Elf& object, std::span<const Function> functions,
+                                            uint64_t limit) {
+  std::vector<EntryPoint> found;
+  for (size_t first = 0;
+       first + kUnnamed.size() < functions.size() && functions[first].address < limit; ++first) {
+    if (!std::ranges::equal(functions.subspan(first, kUnnamed.size()), kUnnamed, fits)) continue;
+    if (!found.empty()) return uncertain("its registration functions appear twice");
+    for (size_t index = 0; index < kUnnamed.size(); ++index) {
+      const Function& function = functions[first + index];
+      found.push_back({kUnnamed[index].name, function.address, function.room});
+    }
+    if (const Function& next = functions[first + kUnnamed.size()]; fits(next, kAddedIn13)) {
+      found.push_back({kAddedIn13.name, next.address, next.room});
+    }
+  }
+  if (found.empty()) return uncertain("its registration functions are not laid out as expected");
+
+  // A program without device code of its own registers nothing. It may still have the one wrapper
+  // that nvcc's device link adds.
+  constexpr size_t kWrapperBytes = 24;
+  const Section* wrappers = object.find(".nvFatBinSegment");
+  if (wrappers != nullptr && wrappers->contents.size() > kWrapperBytes &&
+      !isCalledWithWrapper(functions, found[kRegisterFatBinary].address, *wrappers)) {
+    return uncertain("nothing passes a fatbin to what should be __cudaRegisterFatBinary");
+  }
+  return found;
+}
+
+}  // namespace
+
+Result<std::vector<EntryPoint>> findStrippedEntryPoints(const Elf& object) {
+  const std::vector<Function> functions = listFunctions(object);
+  const Section* constants = object.find(".rodata");
+  if (functions.empty() || constants == nullptr) return uncertain("has no table of unwind frames");
+
+  const auto named = findNamed(functions, *constants);
+  if (!named) return named.error();
+  auto entries = findUnnamed(object, functions, named->front().address);
+  if (entries) entries->insert(entries->end(), named->begin(), named->end());
+  return entries;
+}
+
+}  // namespace heddle::loader

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <csignal>
+#include <utility>
 
 namespace heddle::scheduler {
 namespace {
@@ -16,6 +17,7 @@ constexpr std::chrono::microseconds kJobPollInterval{4};
 constexpr std::chrono::milliseconds kWatchInterval{10};
 
 thread_local Crew* seated_in = nullptr;
+thread_local unsigned extensions_seen = 0;  // when this thread began its piece of work
 
 // The program's handlers for asynchronous signals must run on its own threads.
 std::optional<pthread_t> startThread(const char* name, void* (*function)(void*), void* argument) {
@@ -60,13 +62,16 @@ bool Crew::Seat::tryTake() {
 }
 
 void Crew::Seat::take() {
-  if (seated_in != &crew_) ++crew_.seated_;
+  if (seated_in == &crew_) return;
+  extensions_seen = crew_.extensions_;
+  ++crew_.seated_;
   seated_in = &crew_;
 }
 
 void Crew::Seat::release() {
   if (seated_in != &crew_) return;
   seated_in = outer_ == &crew_ ? nullptr : outer_;
+  crew_.dropExtraSeat();
   --crew_.seated_;
   crew_.passOnWork();
 }
@@ -93,10 +98,21 @@ Crew::~Crew() {
 }
 
 bool Crew::tryTakeSeat() {
-  for (unsigned seated = seated_; seated < seats_;) {
-    if (seated_.compare_exchange_weak(seated, seated + 1)) return true;
+  for (unsigned seated = seated_; seated < limit_;) {
+    if (!seated_.compare_exchange_weak(seated, seated + 1)) continue;
+    extensions_seen = extensions_;
+    return true;
   }
   return false;
+}
+
+// Called after a piece of work. If a seat was added meanwhile, this piece was among the reasons.
+void Crew::dropExtraSeat() {
+  const unsigned extensions = extensions_;
+  if (std::exchange(extensions_seen, extensions) == extensions) return;
+  for (unsigned limit = limit_; limit > seats_;) {
+    if (limit_.compare_exchange_weak(limit, limit - 1)) return;
+  }
 }
 
 // While nobody is seated, one core is left to the host thread.
@@ -183,13 +199,13 @@ bool Crew::helpWith(const Job& job, uint64_t steps) {
 void Crew::announce(unsigned searchers) {
   const auto too_few = [&] {
     const unsigned searching = searching_;
-    return searching < searchers && searching + seated_ < seats_;
+    return searching < searchers && searching + seated_ < limit_;
   };
   if (watching_ && !too_few()) return;
 
   const std::lock_guard lock(mutex_);
   if (stopping_) return;
-  while (too_few() && (!sleepers_.empty() || workers_.size() < seats_) && wakeWorker(false)) {
+  while (too_few() && (!sleepers_.empty() || workers_.size() < limit_) && wakeWorker()) {
   }
   if (watching_) return;
   if (!watchdog_) {
@@ -209,7 +225,7 @@ void Crew::passOnWork() {
 }
 
 // Needs the mutex. The worker counts as searching from now on, so that it is woken only once.
-bool Crew::wakeWorker(bool extra_seat) {
+bool Crew::wakeWorker() {
   if (sleepers_.empty()) {
     Worker& worker = workers_.emplace_back();
     worker.crew = this;
@@ -230,7 +246,6 @@ bool Crew::wakeWorker(bool extra_seat) {
   sleepers_.pop_back();
   ++searching_;
   worker.asleep = false;
-  worker.extra_seat = extra_seat;
   worker.alarm.notify_one();
   return true;
 }
@@ -238,18 +253,15 @@ bool Crew::wakeWorker(bool extra_seat) {
 void Crew::work(Worker& worker) {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    const bool extra_seat = worker.extra_seat;
     lock.unlock();
-    if (extra_seat) ++seated_;
-    if (extra_seat || tryTakeSeat()) useSeat();
+    if (tryTakeSeat()) useSeat();
     while (search()) useSeat();
     lock.lock();
 
     // Whoever offered work while this worker still counted as searching has woken nobody.
     --searching_;
-    if (hasWork() && seated_ < seats_) {
+    if (hasWork() && seated_ < limit_) {
       ++searching_;
-      worker.extra_seat = false;
       continue;
     }
     worker.asleep = true;
@@ -273,7 +285,9 @@ bool Crew::search() {
 
 void Crew::useSeat() {
   seated_in = this;
-  while (runSomething() && seated_ <= seats_) {
+  while (runSomething()) {
+    dropExtraSeat();
+    if (seated_ > limit_) break;
   }
   seated_in = nullptr;
   --seated_;
@@ -316,13 +330,19 @@ void Crew::watch() {
     const bool waited = mayStarve();
     const uint64_t taken = taken_jobs_;
     // Long tasks look like blocked ones, so each extra seat takes longer to get than the last.
-    const unsigned extra_seats = std::max(seated_.load(), seats_) - seats_;
-    const auto interval = kWatchInterval * (1 + extra_seats);
+    const auto interval = kWatchInterval * (1 + limit_ - seats_);
     if (watchdog_alarm_.wait_for(lock, interval, [&] { return stopping_; })) return;
     if (taken != taken_jobs_) continue;
-    if (waited && mayStarve() && (searching_ == 0 || seated_ >= seats_)) wakeWorker(true);
+    if (waited && mayStarve()) {
+      if (const unsigned seated = seated_; seated >= limit_) {
+        ++extensions_;
+        limit_ = seated + 1;
+      }
+      if (searching_ == 0) wakeWorker();
+    }
     if (seated_ > 0) continue;
 
+    limit_ = seats_;
     watching_ = false;
     if (hasWork()) watching_ = true;
     watchdog_alarm_.wait(lock, [&] { return watching_ || stopping_; });

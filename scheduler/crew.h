@@ -4,7 +4,8 @@
 // that joins the work takes a seat, so one worker stays asleep. Work is offered in two places: a
 // lock-free list of jobs, and a board of loops that have room for helpers. Whoever offers work, or
 // frees a seat or takes work while more is on offer, makes sure that a worker is searching.
-// A watchdog adds a seat when work has been on offer for long and nobody took any.
+// A watchdog adds a seat when work has been on offer for long and nobody took any. The seat goes
+// again when one of the long pieces of work ends.
 #pragma once
 
 #include <pthread.h>
@@ -98,10 +99,10 @@ class Crew {
     pthread_t thread{};
     std::condition_variable alarm;
     bool asleep = false;
-    bool extra_seat = false;  // given by the watchdog
   };
 
   bool tryTakeSeat();
+  void dropExtraSeat();
   [[nodiscard]] bool hasWork() const { return hasJobs() || open_loops_ != 0; }
   [[nodiscard]] bool crowded() const;
 
@@ -112,7 +113,7 @@ class Crew {
 
   void announce(unsigned searchers);
   void passOnWork();
-  bool wakeWorker(bool extra_seat);
+  bool wakeWorker();
   void work(Worker& worker);
   bool search();
   void useSeat();
@@ -125,7 +126,9 @@ class Crew {
   const unsigned cores_;  // how many threads may compute or spin at once
 
   alignas(kCacheLine) std::atomic<unsigned> seated_ = 0;
-  std::atomic<unsigned> searching_ = 0;  // workers that are awake and have no work
+  std::atomic<unsigned> limit_ = seats_;  // the seats, with the watchdog's extra ones
+  std::atomic<unsigned> extensions_ = 0;  // how often the watchdog has raised the limit
+  std::atomic<unsigned> searching_ = 0;   // workers that are awake and have no work
   std::atomic<int> offered_jobs_ = 0;
   std::atomic<uint64_t> taken_jobs_ = 0;
   std::atomic<bool> watching_ = false;

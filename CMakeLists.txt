@@ -22,7 +22,7 @@ option(HEDDLE_BENCH "Build the benchmarks" OFF)
 
 find_package(Threads REQUIRED)
 find_package(Boost REQUIRED COMPONENTS context)
-find_package(CUDAToolkit REQUIRED)
+find_package(CUDAToolkit 13 REQUIRED)
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 
 # LLVM is linked statically, because host programs often load an LLVM of their own.
@@ -37,13 +37,16 @@ function(heddle_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
+include(cmake/CudaPrograms.cmake)
+enable_testing()
+
 add_subdirectory(translator)
 add_subdirectory(scheduler)
 add_subdirectory(jit)
 add_subdirectory(libcuda_shim)
 add_subdirectory(tools)
+add_subdirectory(tools/example)
 if(HEDDLE_TESTS)
-  enable_testing()
   add_subdirectory(tests)
 endif()
 if(HEDDLE_BENCH)

@@ -1,0 +1,47 @@
+# Ordinary CUDA programs: built by nvcc as a user would build them, and run under Heddle.
+
+# heddle_cuda_program(NAME SOURCE [FLAG...])
+# Builds ${CMAKE_CURRENT_BINARY_DIR}/NAME as the target NAME_cu. The flags are those of the
+# source's `// nvcc:` line, then the given ones; -arch=sm_86 is added if they name no target.
+function(heddle_cuda_program name source)
+  cmake_path(ABSOLUTE_PATH source)
+  file(STRINGS ${source} flags REGEX "^// nvcc:" LIMIT_COUNT 1)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  string(REPLACE "// nvcc:" "" flags "${flags}")
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  list(APPEND flags ${ARGN})
+  if(NOT flags MATCHES "-(arch|gencode)")
+    list(APPEND flags -arch=sm_86)
+  endif()
+
+  add_custom_target(${name}_cu ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  # The toolkit may have no stub of the driver, so Heddle stands in for it.
+  if(-lcuda IN_LIST flags)
+    list(TRANSFORM flags REPLACE "^-lcuda$" -l:libcuda.so.1)
+    list(APPEND flags -L${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+    if(TARGET heddle)
+      add_dependencies(${name}_cu heddle)
+    endif()
+  endif()
+  cmake_path(GET source PARENT_PATH folder)
+  file(GLOB headers ${folder}/*.h ${folder}/*.cuh)
+  add_custom_command(OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${name}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${source} ${flags} -o ${name}
+    DEPENDS ${source} ${headers}
+    COMMENT "Building CUDA program ${name}" VERBATIM)
+endfunction()
+
+# heddle_cuda_test(SOURCE [FLAG...])
+# Builds a self-checking program and adds the tests FOLDER.NAME.auto and FOLDER.NAME.threads. Each
+# runs it with 1, 2 and 7 workers, and passes if it exits with 0 after printing `ok` last.
+function(heddle_cuda_test source)
+  cmake_path(GET source STEM name)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME suite)
+  heddle_cuda_program(${name} ${source} ${ARGN})
+  foreach(mode auto threads)
+    add_test(NAME ${suite}.${name}.${mode} COMMAND ${PROJECT_SOURCE_DIR}/tests/run_case.sh
+      ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${CMAKE_CURRENT_BINARY_DIR}/${name} 1 2 7)
+    set_tests_properties(${suite}.${name}.${mode} PROPERTIES TIMEOUT 300
+      ENVIRONMENT "HEDDLE_MODE=${mode};HEDDLE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+  endforeach()
+endfunction()

@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Installing and building, shared by the scripts beside this file. Sourcing it enters the checkout.
+set -euo pipefail
+cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
+
+# What is not a Debian package goes here, so removing the checkout removes it.
+deps=$PWD/.deps
+
+say() { printf '\n== %s\n' "$*"; }
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+# Prints the usage text if there are arguments; the scripts take none.
+take_no_arguments() {
+  local usage=$1
+  shift
+  (($# > 0)) || return 0
+  [[ $1 == -h || $1 == --help ]] || die "unexpected argument '$1'; try --help"
+  printf 'Usage: tools/%s\n%s\n' "${0##*/}" "$usage"
+  exit 0
+}
+
+install_debian_packages() {
+  command -v dpkg-query >/dev/null || die "needs Debian 12, or these packages' equivalents: $*"
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "install these as root, then try again: ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -q
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -q -y --no-install-recommends "${missing[@]}"
+}
+
+# install_python_packages NAME REQUIREMENT...: into $deps/NAME, unless they are there already.
+install_python_packages() {
+  local folder=$deps/$1
+  shift
+  [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return 0
+  install_debian_packages ca-certificates python3-pip
+  say "Installing $* into $folder"
+  rm -rf -- "$folder"
+  /usr/bin/python3 -m pip install -q --root-user-action=ignore --only-binary=:all: \
+    --target "$folder" "$@"
+  echo "$*" >"$folder/installed"
+}
+
+# Sets $nvcc to the one on PATH if it is from CUDA 13, and otherwise to one from NVIDIA's packages.
+provide_nvcc() {
+  if nvcc=$(command -v nvcc) && [[ $("$nvcc" --version) == *"release 13."* ]]; then
+    return 0
+  fi
+  install_python_packages cuda nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 \
+    nvidia-nvvm==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
+    nvidia-cuda-profiler-api==13.0.85
+  # nvcc and CMake expect these two names, which a Python package cannot hold as links.
+  local toolkit=$deps/cuda/nvidia/cu13
+  ln -sfn lib "$toolkit/lib64"
+  ln -sfn libcudart.so.13 "$toolkit/lib/libcudart.so"
+  nvcc=$toolkit/bin/nvcc
+}
+
+# build [CMAKE_OPTION...]: installs what the product needs, and builds into build/.
+build() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || die "Heddle needs Linux on x86-64"
+  install_debian_packages cmake ninja-build g++ clang-22 lld-22 llvm-22-dev libboost-dev \
+    libboost-context-dev libcli11-dev libffi-dev liblz4-dev libzstd-dev zlib1g-dev libpng-dev
+  provide_nvcc
+  say "Building with $nvcc"
+  # Naming nvcc, and forgetting what was found before, keeps CMake from mixing in another toolkit.
+  cmake -S . -B build -G Ninja --log-level=WARNING \
+    -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+    -U 'CUDA*' -DCUDAToolkit_NVCC_EXECUTABLE="$nvcc" "$@"
+  cmake --build build --parallel "$(nproc)"
+}

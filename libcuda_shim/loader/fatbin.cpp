@@ -55,7 +55,6 @@ std::optional<FatbinEntry> takeEntry(Bytes& rest) {
     entry.stored = payload->first(header->compressed_bytes);
     entry.size = header->decompressed_bytes;
   }
-  entry.source = asText(slice(rest, header->source_offset, header->source_bytes).value_or(Bytes{}));
   rest = rest.subspan(header->header_bytes + payload->size());
   return entry;
 }

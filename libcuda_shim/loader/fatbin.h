@@ -27,7 +27,6 @@ struct FatbinEntry {
   Kind kind = Kind::Other;
   Compression compression = Compression::None;
   uint32_t architecture = 0;  // 86 for sm_86
-  std::string_view source;    // the source file's name, if nvcc recorded it
   Bytes stored;
   uint64_t size = 0;  // once decompressed
 

@@ -47,9 +47,9 @@ const FatbinEntry* choosePtx(const Fatbin& fatbin) {
 
 // NVIDIA's libcudadevrt talks to the private side of the driver. Left out, a kernel that needs it
 // fails with the name of the function that it calls.
-bool isDeviceRuntime(const Fatbin& fatbin) {
-  return !fatbin.entries.empty() &&
-         fatbin.entries.front().source.find("cuda_device_runtime") != std::string_view::npos;
+bool isDeviceRuntime(const std::string& module) {
+  return module.find("_cuda_device_runtime_cu_") != std::string::npos &&
+         module.find("cudartErrorTable") != std::string::npos;
 }
 
 bool holdsCodeOrData(const Section& section) {
@@ -112,9 +112,9 @@ class Collector {
   // Adds what a device link has joined.
   Result<> addLinked(std::span<const Fatbin> members) {
     for (const Fatbin& member : members) {
-      if (isDeviceRuntime(member)) continue;
       if (auto added = addFatbin(member); !added) return added;
     }
+    std::erase_if(modules_, isDeviceRuntime);
     return {};
   }
 

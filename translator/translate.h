@@ -24,6 +24,9 @@ struct Specialisation {
   uint32_t gang_width = 0;    // a power of two up to 64; 0 lets the translator choose
   uint32_t vector_lanes = 0;  // 32-bit lanes in one vector; 0 takes the CPU's
   bool verify = false;        // runs LLVM's verifier between passes
+  // Set if the grid has more than 2^31 threads along x, or some allocation spans 4 GiB. Without it,
+  // the lanes of one access cannot lie on both sides of a 32-bit index's wrap.
+  bool large = false;
 
   auto operator<=>(const Specialisation&) const = default;
 };

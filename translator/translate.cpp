@@ -1,0 +1,69 @@
+// The whole translator, pass by pass.
+#include "translator/translate.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "translator/lower/lower.h"
+#include "translator/passes/passes.h"
+#include "translator/threads/threads.h"
+#include "translator/vector/vector.h"
+
+namespace heddle {
+namespace {
+
+// PTX comes optimised. These passes undo its registers and calls, and use the block's shape.
+constexpr std::string_view kToSsa = "function(sroa,simplifycfg)";
+constexpr std::string_view kScalar =
+    "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "adce,lower-switch,fix-irreducible,loop-simplify)";
+constexpr std::string_view kAfterThreads =
+    "always-inline,globaldce,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& kernel,
+                               const Specialisation& specialisation,
+                               const passes::Pipeline& pipeline, llvm::LLVMContext& context) {
+  auto lowered = lower::lowerKernel(program, kernel, context);
+  if (!lowered) return lowered.error();
+  Translation result{std::move(lowered->module)};
+  llvm::Module& module = *result.module;
+  module.setTargetTriple(pipeline.machine().getTargetTriple());
+  result.traits.static_shared_bytes = lowered->footprint.static_shared_bytes;
+  result.traits.local_bytes = lowered->footprint.local_bytes;
+
+  passes::specialise(module, specialisation);
+  pipeline.run(module, kToSsa);
+  result.traits.recursive = passes::planInlining(module);
+  pipeline.run(module, kScalar);
+  result.traits.waits_on_memory = passes::markSpinLoops(module);
+  return result;
+}
+
+}  // namespace
+
+Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,
+                              const Specialisation& specialisation, llvm::TargetMachine& machine,
+                              llvm::LLVMContext& context) {
+  const passes::Pipeline pipeline(machine, specialisation.verify);
+  std::string reason = "the threads tier was asked for";
+  if (!specialisation.force_threads) {
+    auto result = scalarForm(program, kernel, specialisation, pipeline, context);
+    if (!result) return result;
+    auto built = vector::buildVectorTier(*result->module, specialisation, pipeline, result->traits);
+    if (built) {
+      result->reason = std::move(*built);
+      return result;
+    }
+    reason = built.error().describe();
+  }
+
+  auto result = scalarForm(program, kernel, specialisation, pipeline, context);
+  if (!result) return result;
+  result->reason = std::move(reason);
+  threads::buildThreadsTier(*result->module, specialisation.block, result->traits);
+  result->module->setDataLayout(machine.createDataLayout());
+  pipeline.run(*result->module, kAfterThreads);
+  return result;
+}
+
+}  // namespace heddle

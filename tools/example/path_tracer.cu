@@ -54,9 +54,9 @@ struct Random {
 
 __device__ Vec sky(Vec direction) {
   const float height = sqrtf(fmaxf(direction.y, 0));
-  const float sun = fmaxf(dot(direction, Vec{-0.8f, 0.53f, 0.28f}) - 0.8f, 0) * 5;
+  const float sun = fmaxf(dot(direction, Vec{-0.8f, 0.53f, 0.28f}) - 0.5f, 0) * 2;
   return blend({1.0f, 0.5f, 0.28f}, {0.04f, 0.17f, 0.5f}, fminf(height * 1.7f, 1)) +
-         Vec{10, 7.5f, 5} * (sun * sun);
+         Vec{4, 3.1f, 2.1f} * (sun * sun);
 }
 
 // Returns the distance to the nearest surface, and its sphere or -1 for the floor.

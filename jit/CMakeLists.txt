@@ -1,3 +1,14 @@
+# The translator and LLVM, loaded at a process's first kernel. The link options keep that quick.
+heddle_sources(sources engine)
+add_library(heddle_engine MODULE ${sources})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
+set_target_properties(heddle_engine PROPERTIES OUTPUT_NAME heddle-engine LINK_DEPENDS ${exports})
+target_compile_options(heddle_engine PRIVATE -O1)
+target_link_libraries(heddle_engine PRIVATE heddle_translator)
+target_link_options(heddle_engine PRIVATE
+  LINKER:--version-script=${exports},--as-needed,-Bsymbolic,-z,pack-relative-relocs,-z,nodelete
+  LINKER:--build-id=fast,--wrap=__cxa_atexit)
+
 find_path(FFI_INCLUDE_DIR ffi.h REQUIRED)
 find_library(FFI_LIBRARY NAMES ffi_pic ffi REQUIRED)
 
@@ -5,9 +16,10 @@ heddle_sources(sources . runtime)
 add_library(heddle_jit_archive STATIC ${sources})
 target_include_directories(heddle_jit_archive SYSTEM PRIVATE ${FFI_INCLUDE_DIR})
 target_link_libraries(heddle_jit_archive
-  PUBLIC heddle_ptx Threads::Threads
+  PUBLIC heddle_ptx heddle_scheduler Threads::Threads
   PRIVATE Boost::context ${FFI_LIBRARY} ${CMAKE_DL_LIBS})
 
 # Only generated code refers to routines, so the linker must be told to keep their files.
 add_library(heddle_jit INTERFACE)
 target_link_libraries(heddle_jit INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,heddle_jit_archive>)
+add_dependencies(heddle_jit heddle_engine)

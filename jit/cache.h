@@ -11,7 +11,7 @@
 
 namespace heddle::jit {
 
-inline constexpr uint64_t kCacheLimitBytes = uint64_t{1} << 30;
+inline constexpr uint64_t kCacheLimitBytes = uint64_t{512} << 20;
 
 struct CacheUsage {
   uint64_t entries = 0;

@@ -1,9 +1,7 @@
-// What this machine's processors offer: how many may be used, and which targets they can run.
+// The targets that kernels can be compiled for.
 #pragma once
 
 #include <array>
-#include <filesystem>
-#include <optional>
 #include <string_view>
 
 namespace heddle {
@@ -13,14 +11,12 @@ inline constexpr std::array<std::string_view, 4> kCpuLevels{"x86-64", "x86-64-v2
                                                             "x86-64-v4"};
 
 // Whether this machine can run code for `cpu`, which is one of kCpuLevels or empty for the host.
-bool hostCanRun(std::string_view cpu);
-
-// The number of CPUs that the affinity mask and the cgroup's quota allow; at least 1.
-unsigned availableCpus();
-
-// The tightest CPU quota, rounded up, of the cgroups that `membership` (/proc/self/cgroup) lists
-// and of their ancestors under `root` (/sys/fs/cgroup).
-std::optional<unsigned> cgroupCpuQuota(const std::filesystem::path& membership,
-                                       const std::filesystem::path& root);
+inline bool hostCanRun(std::string_view cpu) {
+  __builtin_cpu_init();
+  if (cpu == "x86-64-v4") return __builtin_cpu_supports("x86-64-v4");
+  if (cpu == "x86-64-v3") return __builtin_cpu_supports("x86-64-v3");
+  if (cpu == "x86-64-v2") return __builtin_cpu_supports("x86-64-v2");
+  return true;
+}
 
 }  // namespace heddle

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "translator/abi.h"
 #include "translator/ptx/program.h"
@@ -64,12 +65,15 @@ struct Inspection {
   std::string reason;
   std::string listing;
 };
-// Translates a kernel without loading it.
+// Translates a kernel without loading it, for `cpu` (one of kCpuLevels), or else for HEDDLE_CPU.
 Result<Inspection> inspect(const ptx::Program& program, const ptx::Kernel& kernel,
-                           const Specialisation& specialisation, Listing listing);
+                           const Specialisation& specialisation, Listing listing,
+                           std::string_view cpu = {});
 
 // Sets the size of the heap behind malloc in kernels. Fails once that heap is in use.
 bool setDeviceHeapSize(uint64_t bytes);
+// Frees that heap and restores its default size. No kernel may be running.
+void resetDeviceHeap();
 // Writes what kernels have printed to standard output. The shim calls it where CUDA flushes.
 void flushDeviceOutput();
 

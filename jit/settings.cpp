@@ -9,6 +9,7 @@
 #include <span>
 
 #include "jit/cpu.h"
+#include "scheduler/pool.h"
 
 namespace heddle {
 namespace {
@@ -80,7 +81,7 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   Settings result;
   Reader reader(variable, result.problems);
   const auto workers = reader.count("HEDDLE_WORKERS", kMaxWorkers);
-  result.workers = workers ? *workers : std::min(availableCpus(), kMaxWorkers);
+  result.workers = workers ? *workers : std::min(scheduler::defaultWorkerCount(), kMaxWorkers);
   if (const auto mode = reader.choice("HEDDLE_MODE", kModeNames)) {
     result.mode = static_cast<Mode>(*mode);
   }

@@ -1,7 +1,6 @@
-// The table of routines, and those that the C library supplies.
+// The table of routines.
 #include "jit/runtime/routine.h"
 
-#include <cstring>
 #include <span>
 
 namespace heddle::jit {
@@ -16,9 +15,5 @@ void* findRoutine(std::string_view name) {
   }
   return nullptr;
 }
-
-HEDDLE_ROUTINE(memcpy, std::memcpy);
-HEDDLE_ROUTINE(memmove, std::memmove);
-HEDDLE_ROUTINE(memset, std::memset);
 
 }  // namespace heddle::jit

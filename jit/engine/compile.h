@@ -1,0 +1,21 @@
+// Translation and code generation for a target.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "jit/engine/engine.h"
+
+namespace heddle::jit {
+
+// Call once, before anything else of LLVM.
+void initialiseLlvm();
+
+// The CPU's name and features, as the code generator is told them.
+std::string describeTarget(std::string_view cpu);
+
+Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& kernel,
+                               const Specialisation& specialisation, std::string_view cpu,
+                               Output output);
+
+}  // namespace heddle::jit

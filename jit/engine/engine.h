@@ -1,0 +1,49 @@
+// The interface of libheddle-engine.so, which holds the translator and LLVM. It is a library of its
+// own so that a process pays for LLVM only when it first runs a kernel.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "translator/abi.h"
+#include "translator/ptx/program.h"
+#include "translator/result.h"
+#include "translator/translate.h"
+
+namespace heddle::jit {
+
+enum class Output : uint8_t { Nothing, Llvm, Assembly, Object };
+
+struct Compiled {
+  KernelTraits traits;
+  std::string reason;
+  std::string output;
+};
+
+// The address of a loaded object's entry. The object is unloaded with the last reference.
+using Loaded = std::shared_ptr<void>;
+using FindRoutine = void* (*)(std::string_view name);
+
+// Thread-safe. `cpu` is a name that LLVM knows, or empty for the host.
+class Engine {
+ public:
+  // 32 hexadecimal digits.
+  [[nodiscard]] virtual std::string digest(std::string_view bytes) const = 0;
+  // Differs between any two builds of the engine, and between any two targets.
+  [[nodiscard]] virtual std::string identity(std::string_view cpu) const = 0;
+  virtual Result<Compiled> compile(const ptx::Program& program, const ptx::Kernel& kernel,
+                                   const Specialisation& specialisation, std::string_view cpu,
+                                   Output output) const = 0;
+  virtual Result<Loaded> load(std::string_view object, FindRoutine find_routine) const = 0;
+
+ protected:
+  ~Engine() = default;
+};
+
+inline constexpr const char* kEngineFile = "libheddle-engine.so";
+// The library's one export, an EngineEntry.
+inline constexpr const char* kEngineEntryName = "heddleEngine";
+using EngineEntry = const Engine* (*)();
+
+}  // namespace heddle::jit

@@ -1,0 +1,209 @@
+// Finds a kernel's code in memory, else on disk, else compiles it.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "jit/cache.h"
+#include "jit/code.h"
+#include "jit/cpu.h"
+#include "jit/open_engine.h"
+#include "jit/runtime/context.h"
+#include "jit/runtime/routine.h"
+#include "jit/settings.h"
+
+namespace heddle::jit {
+namespace {
+
+using CodeResult = Result<std::shared_ptr<const Code>>;
+
+// LLVM recurses as deeply as its input is long, and the caller's stack may be small.
+constexpr size_t kCompilerStackBytes = size_t{256} << 20;
+
+Result<Compiled> compile(const Engine& engine, const ptx::Program& program,
+                         const ptx::Kernel& kernel, const Specialisation& specialisation,
+                         std::string_view cpu, Output output) {
+  Result<Compiled> result = Error{Error::Kind::Internal, "out of memory for compiling a kernel"};
+  if (const Stack stack(kCompilerStackBytes); stack) {
+    callOnStack(stack, [&] {
+      try {
+        result = engine.compile(program, kernel, specialisation, cpu, output);
+      } catch (const std::exception& failure) {
+        result = Error{Error::Kind::Internal, failure.what()};
+      }
+    });
+  }
+  return result;
+}
+
+// A cache entry holds the traits, then the object file.
+std::string pack(const Compiled& compiled) {
+  return std::string(reinterpret_cast<const char*>(&compiled.traits), sizeof(KernelTraits)) +
+         compiled.output;
+}
+
+CodeResult unpack(const Engine& engine, const ptx::Kernel& kernel, std::string_view entry) {
+  if (entry.size() < sizeof(KernelTraits)) return Error{Error::Kind::Internal, "short cache entry"};
+  auto loaded = engine.load(entry.substr(sizeof(KernelTraits)), findRoutine);
+  if (!loaded) return loaded.error();
+  Code code{.name = kernel.name, .entry = std::move(*loaded)};
+  std::memcpy(&code.traits, entry.data(), sizeof(KernelTraits));
+  return std::make_shared<const Code>(std::move(code));
+}
+
+void store(const std::string& key, std::string_view entry) {
+  static std::atomic_flag warned;
+  const auto stored = DiskCache().store(key, entry);
+  if (!stored && !warned.test_and_set()) {
+    log(LogLevel::Warn, stored.error().message,
+        "; kernels will be compiled on every run (set HEDDLE_CACHE_DIR, or HEDDLE_CACHE=off)");
+  }
+}
+
+std::string describe(const Specialisation& specialisation) {
+  // A field that is added to Specialisation must be added to the cache's key.
+  const auto& [block, force_threads, gang_width, vector_lanes, verify] = specialisation;
+  std::ostringstream text;
+  text << block[0] << ' ' << block[1] << ' ' << block[2] << ' ' << force_threads << ' '
+       << gang_width << ' ' << vector_lanes << ' ' << verify;
+  return text.str();
+}
+
+std::string describe(const Dim3& block, Tier tier) {
+  return "(block " + std::to_string(block[0]) + "x" + std::to_string(block[1]) + "x" +
+         std::to_string(block[2]) + (tier == Tier::Vector ? ", vector tier)" : ", threads tier)");
+}
+
+// One kernel's outcomes so far: a list that only grows, so that readers need no lock.
+class Variants {
+ public:
+  template <class Make>
+  CodeResult findOrMake(const Specialisation& specialisation, const Make& make) {
+    if (const Variant* known = find(specialisation)) return known->code;
+    const std::scoped_lock lock(making_);
+    if (const Variant* known = find(specialisation)) return known->code;
+    CodeResult code = make();
+    // Only what the PTX causes is certain to fail again.
+    if (code || code.error().kind != Error::Kind::Internal) {
+      owned_.push_back(std::make_unique<Variant>(Variant{specialisation, code, newest_.load()}));
+      newest_.store(owned_.back().get(), std::memory_order_release);
+    }
+    return code;
+  }
+
+ private:
+  struct Variant {
+    Specialisation specialisation;
+    CodeResult code;
+    const Variant* older;
+  };
+
+  [[nodiscard]] const Variant* find(const Specialisation& specialisation) const {
+    const Variant* variant = newest_.load(std::memory_order_acquire);
+    while (variant != nullptr && variant->specialisation != specialisation) {
+      variant = variant->older;
+    }
+    return variant;
+  }
+
+  std::atomic<const Variant*> newest_ = nullptr;
+  std::mutex making_;
+  std::vector<std::unique_ptr<Variant>> owned_;
+};
+
+}  // namespace
+
+struct Library::State {
+  explicit State(std::shared_ptr<const ptx::Program> linked)
+      : program(std::move(linked)), variants(program->kernels().size()) {}
+
+  std::string key(const Engine& engine, const ptx::Kernel& kernel,
+                  const Specialisation& specialisation) {
+    std::call_once(hashed, [&] {
+      identity = engine.identity(settings().cpu);
+      for (const auto& module : program->modules()) identity += engine.digest(module);
+    });
+    return engine.digest(identity + " " + describe(specialisation) + " " + kernel.name);
+  }
+
+  CodeResult make(const ptx::Kernel& kernel, const Specialisation& specialisation) {
+    const std::string& cpu = settings().cpu;
+    if (!hostCanRun(cpu)) {
+      return Error{Error::Kind::Unsupported,
+                   "HEDDLE_CPU is '" + cpu + "', which this machine cannot run"};
+    }
+    const auto opened = openEngine();
+    if (!opened) return opened.error();
+    const Engine& engine = **opened;
+
+    const bool cached = settings().cache;
+    const std::string name = cached ? key(engine, kernel, specialisation) : "";
+    if (const auto entry = cached ? DiskCache().load(name) : std::nullopt) {
+      if (auto code = unpack(engine, kernel, *entry)) {
+        log(LogLevel::Info, "loaded kernel ", kernel.name, " from the cache ",
+            describe(specialisation.block, (*code)->traits.tier));
+        return code;
+      }
+    }
+
+    const auto start = std::chrono::steady_clock::now();
+    const auto compiled = compile(engine, *program, kernel, specialisation, cpu, Output::Object);
+    if (!compiled) return compiled.error();
+    const std::string entry = pack(*compiled);
+    auto code = unpack(engine, kernel, entry);
+    if (!code) return code;
+    log(LogLevel::Info, "compiled kernel ", kernel.name, " ",
+        describe(specialisation.block, compiled->traits.tier), " in ",
+        (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1),
+        " ms: ", compiled->reason);
+    if (cached) store(name, entry);
+    return code;
+  }
+
+  std::shared_ptr<const ptx::Program> program;
+  std::vector<Variants> variants;  // for each of program->kernels()
+  std::once_flag hashed;
+  std::string identity;  // of the engine, the target and the PTX
+};
+
+const KernelTraits& traitsOf(const Code& code) { return code.traits; }
+
+Library::Library(std::shared_ptr<const ptx::Program> program)
+    : state_(std::make_unique<State>(std::move(program))) {}
+
+Library::~Library() = default;
+
+const ptx::Program& Library::program() const { return *state_->program; }
+
+CodeResult Library::code(const ptx::Kernel& kernel, const Dim3& block) {
+  return code(kernel, {.block = block, .force_threads = settings().mode != Mode::Auto});
+}
+
+CodeResult Library::code(const ptx::Kernel& kernel, const Specialisation& specialisation) {
+  const auto kernels = program().kernels();
+  const size_t index =
+      (reinterpret_cast<uintptr_t>(&kernel) - reinterpret_cast<uintptr_t>(kernels.data())) /
+      sizeof(ptx::Kernel);
+  if (index >= kernels.size()) {
+    return Error{Error::Kind::Internal, "kernel " + kernel.name + " belongs to another program"};
+  }
+  return state_->variants[index].findOrMake(specialisation,
+                                            [&] { return state_->make(kernel, specialisation); });
+}
+
+Result<Inspection> inspect(const ptx::Program& program, const ptx::Kernel& kernel,
+                           const Specialisation& specialisation, Listing listing,
+                           std::string_view cpu) {
+  const auto engine = openEngine();
+  if (!engine) return engine.error();
+  constexpr std::array kOutputs{Output::Nothing, Output::Llvm, Output::Assembly};
+  auto compiled =
+      compile(**engine, program, kernel, specialisation, cpu.empty() ? settings().cpu : cpu,
+              kOutputs.at(static_cast<size_t>(listing)));
+  if (!compiled) return compiled.error();
+  return Inspection{compiled->traits, std::move(compiled->reason), std::move(compiled->output)};
+}
+
+}  // namespace heddle::jit

@@ -1,0 +1,12 @@
+// Finding and loading the engine library.
+#pragma once
+
+#include "jit/engine/engine.h"
+
+namespace heddle::jit {
+
+// Loads it at the first call, from beside this code's own file, from ../lib, or from the library
+// path.
+Result<const Engine*> openEngine();
+
+}  // namespace heddle::jit

@@ -1,0 +1,124 @@
+// The heap behind malloc and free in kernels.
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "jit/kernel.h"
+#include "jit/runtime/context.h"
+#include "jit/runtime/fault.h"
+#include "jit/runtime/routine.h"
+
+namespace heddle::jit {
+namespace {
+
+constexpr uint64_t kDefaultHeapBytes = uint64_t{8} << 20;
+constexpr uint64_t kAlignment = 16;
+
+// Best fit, with the records kept outside the heap, where a kernel's overrun cannot damage them.
+class Heap {
+ public:
+  bool resize(uint64_t bytes) {
+    if (!memory_) bytes_ = bytes;
+    return !memory_;
+  }
+
+  uint64_t allocate(uint64_t bytes) {
+    if (!memory_ && !map()) return 0;
+    if (bytes > memory_.size()) return 0;
+    bytes = (std::max<uint64_t>(bytes, 1) + kAlignment - 1) / kAlignment * kAlignment;
+    const auto best = free_by_size_.lower_bound({bytes, 0});
+    if (best == free_by_size_.end()) return 0;
+    const uint64_t address = best->second;
+    const uint64_t available = removeFree(free_.find(address));
+    if (available > bytes) addFree(address + bytes, available - bytes);
+    used_[address] = bytes;
+    return address;
+  }
+
+  bool release(uint64_t address) {
+    const auto used = used_.extract(address);
+    if (!used) return false;
+    uint64_t bytes = used.mapped();
+    if (const auto next = free_.find(address + bytes); next != free_.end()) {
+      bytes += removeFree(next);
+    }
+    if (auto before = free_.lower_bound(address); before != free_.begin()) {
+      --before;
+      if (before->first + before->second == address) {
+        address = before->first;
+        bytes += removeFree(before);
+      }
+    }
+    addFree(address, bytes);
+    return true;
+  }
+
+ private:
+  using Ranges = std::map<uint64_t, uint64_t>;  // sizes by address
+
+  bool map() {
+    // One page more than is handed out, since programs read slightly past their arrays.
+    const size_t bytes = wholePages(bytes_);
+    memory_ = Mapping(Stack::kGuardBytes, bytes + wholePages(1), Stack::kGuardBytes);
+    if (memory_) addFree(reinterpret_cast<uint64_t>(memory_.begin()), bytes);
+    return static_cast<bool>(memory_);
+  }
+
+  void addFree(uint64_t address, uint64_t bytes) {
+    free_[address] = bytes;
+    free_by_size_.emplace(bytes, address);
+  }
+
+  uint64_t removeFree(Ranges::iterator range) {
+    const auto [address, bytes] = *range;
+    free_by_size_.erase({bytes, address});
+    free_.erase(range);
+    return bytes;
+  }
+
+  uint64_t bytes_ = kDefaultHeapBytes;
+  Mapping memory_;
+  Ranges used_;
+  Ranges free_;
+  std::set<std::pair<uint64_t, uint64_t>> free_by_size_;
+};
+
+constinit std::mutex heap_mutex;
+
+Heap& sharedHeap() {
+  static Heap& never_destroyed = *new Heap;
+  return never_destroyed;
+}
+
+template <class Action>
+auto withHeap(const Action& action) {
+  const std::scoped_lock lock(heap_mutex);
+  return action(sharedHeap());
+}
+
+uint64_t deviceMalloc(Block* /*block*/, uint64_t bytes) {
+  return withHeap([&](Heap& heap) { return heap.allocate(bytes); });
+}
+
+void deviceFree(Block* block, uint64_t address) {
+  if (address != 0 && !withHeap([&](Heap& heap) { return heap.release(address); })) {
+    raiseFault(block, Fault::Kind::IllegalAddress,
+               "free of an address that malloc did not return, or that is already free");
+  }
+}
+
+HEDDLE_ROUTINE(heddle_malloc, deviceMalloc);
+HEDDLE_ROUTINE(heddle_free, deviceFree);
+
+}  // namespace
+
+bool setDeviceHeapSize(uint64_t bytes) {
+  return withHeap([&](Heap& heap) { return heap.resize(bytes); });
+}
+
+void resetDeviceHeap() {
+  withHeap([](Heap& heap) { heap = Heap(); });
+}
+
+}  // namespace heddle::jit

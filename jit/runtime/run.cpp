@@ -1,0 +1,144 @@
+// Hands a grid's blocks to the pool's threads.
+#include <sched.h>
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <new>
+
+#include "jit/runtime/signals.h"
+#include "jit/runtime/worker.h"
+#include "jit/settings.h"
+#include "scheduler/pool.h"
+
+namespace heddle::jit {
+namespace {
+
+// Pauses in a row, with no block started, after which a thread starts one more block.
+constexpr uint64_t kPatience = 256;
+// Bounds on the blocks that one thread keeps alive, unless the launch is cooperative.
+constexpr uint64_t kMostLiveBlocks = 128;
+constexpr uint64_t kMostLiveFibers = 16384;
+constexpr uint64_t kPausesBetweenYields = 32;
+
+// Blocks that start in ascending order, whichever thread takes them.
+struct Sequence {
+  uint64_t count = 0;
+  uint64_t eager = 1;  // how many a thread keeps alive without first losing its patience
+  uint64_t most = 1;
+  alignas(64) std::atomic<uint64_t> next = 0;
+};
+
+// One thread's share of a launch. Usually that is one runner. While its blocks wait on memory it
+// starts others beside them, since those may be what they are waiting for.
+class Shift {
+ public:
+  explicit Shift(Grid& grid) : grid_(grid) {}
+  ~Shift() {
+    for (auto& runner : runners_) worker_.giveBack(std::move(runner));
+  }
+
+  void run(BlockRange blocks) {
+    addRunner(blocks);
+    while (!worker_.resume(*runners_.front()) && !grid_.stopped) backOff();
+  }
+
+  void run(Sequence& sequence) {
+    addRunner(claim(sequence));
+    for (size_t turn = 0; !runners_.empty() && !grid_.stopped;) {
+      if (turn >= runners_.size()) turn = 0;
+      Runner& runner = *runners_[turn];
+      if (!worker_.resume(runner)) {
+        ++turn;
+        backOff();
+        const size_t live = runners_.size();
+        if (live < sequence.eager || (pauses_ >= kPatience && live < sequence.most)) {
+          addRunner(claim(sequence));
+        }
+      } else if (const auto next = claim(sequence)) {
+        runner.assign(*next);
+      } else {
+        worker_.giveBack(std::move(runners_[turn]));
+        runners_.erase(runners_.begin() + static_cast<ptrdiff_t>(turn));
+      }
+    }
+  }
+
+ private:
+  std::optional<BlockRange> claim(Sequence& sequence) {
+    if (sequence.next.load(std::memory_order_relaxed) >= sequence.count) return std::nullopt;
+    const uint64_t block = sequence.next++;
+    if (block >= sequence.count) return std::nullopt;
+    pauses_ = 0;
+    return BlockRange{block, block + 1};
+  }
+
+  void addRunner(std::optional<BlockRange> blocks) {
+    if (!blocks) return;
+    Runner& runner = *runners_.emplace_back(worker_.takeRunner());
+    if (!runner.join(grid_)) throw std::bad_alloc();
+    runner.assign(*blocks);
+  }
+
+  // The awaited thread may be queued behind this one on the same core.
+  void backOff() {
+    if (++pauses_ % kPausesBetweenYields == 0) {
+      sched_yield();
+    } else {
+      __builtin_ia32_pause();
+    }
+  }
+
+  Grid& grid_;
+  Worker& worker_ = Worker::current();
+  boost::container::small_vector<std::unique_ptr<Runner>, 1> runners_;
+  uint64_t pauses_ = 0;
+};
+
+template <class Blocks>
+void work(Grid& grid, Blocks&& blocks) {
+  try {
+    Shift(grid).run(std::forward<Blocks>(blocks));
+  } catch (const std::bad_alloc&) {
+    grid.stop({Fault::Kind::OutOfMemory,
+               "kernel " + grid.code.name + ": out of memory for its stacks and local memory"});
+  }
+}
+
+template <class Body>
+void inParallel(uint64_t count, const Grid& grid, const Body& body) {
+  if (count == 1) return body(0, 1);
+  const unsigned workers = settings().workers;
+  scheduler::Pool::instance(workers).parallelFor(
+      count, body, {.max_participants = workers, .cancelled = &grid.stopped});
+}
+
+void runInSequence(Grid& grid, uint64_t blocks) {
+  const uint64_t shifts = std::min<uint64_t>(blocks, settings().workers);
+  Sequence sequence{.count = blocks, .most = kMostLiveBlocks};
+  if (grid.options.cooperative) {
+    sequence.eager = (blocks + shifts - 1) / shifts;
+    sequence.most = blocks;
+  } else if (needsFibers(grid.code.traits)) {
+    const auto [x, y, z] = grid.launch.block;
+    sequence.most = std::min(kMostLiveBlocks, kMostLiveFibers / x / y / z);
+  }
+  inParallel(shifts, grid, [&](uint64_t, uint64_t) { work(grid, sequence); });
+}
+
+}  // namespace
+
+std::optional<Fault> run(const Code& code, const Launch& launch, const RunOptions& options) {
+  const uint64_t blocks = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  if (blocks == 0) return std::nullopt;
+  watchForFaults();
+  Grid grid{code, launch, options};
+  if (options.cooperative || code.traits.waits_on_memory) {
+    runInSequence(grid, blocks);
+  } else {
+    inParallel(blocks, grid,
+               [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
+  }
+  return std::move(grid.fault);
+}
+
+}  // namespace heddle::jit

@@ -1,0 +1,13 @@
+// Turns the signals that a kernel causes into faults, and passes all others on to the program.
+#pragma once
+
+namespace heddle::jit {
+
+// Puts Heddle's handlers in front of the program's. Call it before each launch: a program may
+// replace them at any time. It asks the system only now and then, so frequent calls are cheap.
+void watchForFaults();
+
+// Lets the calling thread receive those signals. A fault that is blocked ends the process.
+void unblockFaults();
+
+}  // namespace heddle::jit

@@ -1,0 +1,88 @@
+// Sets a thread up for running kernels, and keeps its runners.
+#include "jit/runtime/worker.h"
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "jit/runtime/signals.h"
+#include "jit/settings.h"
+
+namespace heddle::jit {
+namespace {
+
+// As many as a cooperative launch needs for each multiprocessor.
+constexpr size_t kMostIdleRunners = 16;
+// The program's own handlers may run on it too.
+constexpr size_t kSignalStackBytes = size_t{1} << 20;
+
+pthread_key_t workerKey() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made = 0;
+    pthread_key_create(&made, [](void* worker) { delete static_cast<Worker*>(worker); });
+    return made;
+  }();
+  return key;
+}
+
+stack_t currentSignalStack() {
+  stack_t stack{};
+  sigaltstack(nullptr, &stack);
+  return stack;
+}
+
+}  // namespace
+
+Worker& Worker::current() {
+  auto* worker = static_cast<Worker*>(pthread_getspecific(workerKey()));
+  if (worker == nullptr) {
+    worker = new Worker;
+    pthread_setspecific(workerKey(), worker);
+  }
+  return *worker;
+}
+
+Runner* Worker::runningNow() {
+  const auto* worker = static_cast<Worker*>(pthread_getspecific(workerKey()));
+  return worker != nullptr ? worker->running_ : nullptr;
+}
+
+Worker::Worker() {
+  static std::atomic<uint32_t> made = 0;
+  index_ = made++ % settings().workers;
+  idle_.reserve(kMostIdleRunners);
+  // A stack overflow can be handled only on another stack.
+  if ((currentSignalStack().ss_flags & SS_DISABLE) != 0) signal_stack_ = Stack(kSignalStackBytes);
+  if (signal_stack_) {
+    const stack_t stack{.ss_sp = signal_stack_.begin(), .ss_size = signal_stack_.size()};
+    sigaltstack(&stack, nullptr);
+  }
+  unblockFaults();
+}
+
+Worker::~Worker() {
+  if (signal_stack_ && currentSignalStack().ss_sp == signal_stack_.begin()) {
+    const stack_t none{.ss_flags = SS_DISABLE};
+    sigaltstack(&none, nullptr);
+  }
+}
+
+std::unique_ptr<Runner> Worker::takeRunner() {
+  if (idle_.empty()) return std::make_unique<Runner>(index_);
+  auto runner = std::move(idle_.back());
+  idle_.pop_back();
+  return runner;
+}
+
+void Worker::giveBack(std::unique_ptr<Runner> runner) {
+  if (idle_.size() < kMostIdleRunners) idle_.push_back(std::move(runner));
+}
+
+bool Worker::resume(Runner& runner) {
+  Runner* const outer = std::exchange(running_, &runner);
+  const bool finished = runner.resume();
+  running_ = outer;
+  return finished;
+}
+
+}  // namespace heddle::jit

@@ -1,0 +1,89 @@
+// Links PTX, gives its variables memory, packs arguments and launches.
+#include "tests/support/ptx_runner.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace heddle::test {
+namespace {
+
+// Sizes `storage` to hold `bytes` zeros at an aligned address, and returns that.
+std::byte* allocate(std::vector<std::byte>& storage, size_t bytes, size_t alignment) {
+  storage.resize(bytes + alignment);
+  void* start = storage.data();
+  size_t space = storage.size();
+  return static_cast<std::byte*>(std::align(alignment, bytes, start, space));
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
+  if (outcome.error) return stream << "error: " << outcome.error->describe();
+  stream << (outcome.tier == Tier::Vector ? "vector" : "threads") << " tier: ";
+  return stream << (outcome.fault ? outcome.fault->message : "ok");
+}
+
+PtxRunner::PtxRunner(std::string module) : PtxRunner(std::vector{std::move(module)}) {}
+
+PtxRunner::PtxRunner(std::vector<std::string> modules)
+    : program_(ptx::Program::link(std::move(modules))) {
+  if (!program_) return;
+  library_ = std::make_unique<jit::Library>(*program_);
+  allocateVariables();
+}
+
+void PtxRunner::allocateVariables() {
+  const auto variables = (*program_)->variables();
+  for (const ptx::Variable& variable : variables) {
+    std::byte* memory =
+        allocate(storage_.emplace_back(), variable.size, std::max(variable.alignment, 256U));
+    std::ranges::copy(variable.initial, memory);
+    addresses_.push_back(reinterpret_cast<uint64_t>(memory));
+  }
+  for (size_t i = 0; i < variables.size(); ++i) {
+    for (const auto& [offset, target, addend, byte] : variables[i].relocations) {
+      const uint64_t value = (addresses_[target] + addend) >> (byte < 0 ? 0 : 8 * byte);
+      std::memcpy(reinterpret_cast<void*>(addresses_[i] + offset), &value, byte < 0 ? 8 : 1);
+    }
+  }
+}
+
+Result<const ptx::Kernel*> PtxRunner::findKernel(std::string_view name) const {
+  if (!program_) return program_.error();
+  if (const ptx::Kernel* kernel = (*program_)->findKernel(name)) return kernel;
+  return Error{Error::Kind::Unresolved, "no kernel named " + std::string(name)};
+}
+
+Outcome PtxRunner::runWithBytes(std::string_view kernel, const Config& config,
+                                const std::vector<std::span<const std::byte>>& arguments) {
+  const auto found = findKernel(kernel);
+  if (!found) return {.error = found.error()};
+  const auto& parameters = (*found)->parameters;
+  if (!std::ranges::equal(parameters, arguments, {}, &ptx::Parameter::size,
+                          &std::span<const std::byte>::size)) {
+    return {.error = Error{Error::Kind::Internal, "the arguments do not match the parameters"}};
+  }
+  std::vector<std::byte> storage;
+  std::byte* packed = allocate(storage, (*found)->parameter_bytes, 64);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::ranges::copy(arguments[i], packed + parameters[i].offset);
+  }
+
+  const auto code = library_->code(**found, config.specialisation());
+  if (!code) return {.error = code.error()};
+  const Launch launch{.grid = config.grid,
+                      .block = config.block,
+                      .dynamic_shared_bytes = config.dynamic_shared_bytes,
+                      .parameters = packed,
+                      .variables = addresses_.data()};
+  return {.fault = jit::run(**code, launch, config.options), .tier = jit::traitsOf(**code).tier};
+}
+
+Result<jit::Inspection> PtxRunner::inspect(std::string_view kernel, const Config& config,
+                                           jit::Listing listing, std::string_view cpu) const {
+  const auto found = findKernel(kernel);
+  if (!found) return found.error();
+  return jit::inspect(**program_, **found, config.specialisation(), listing, cpu);
+}
+
+}  // namespace heddle::test

@@ -1,0 +1,308 @@
+// Builds the threads tier. Every function gains two parameters, the Block and the thread's linear
+// index, from which the intrinsics are computed or with which the runtime is called.
+#include "translator/threads/threads.h"
+
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "translator/lower/intrinsics.h"
+#include "translator/lower/lower.h"
+#include "translator/threads/abi.h"
+#include "translator/threads/lockstep.h"
+
+namespace heddle::threads {
+namespace {
+
+using llvm::Value;
+
+std::vector<llvm::Instruction*> instructionsOf(llvm::Module& module) {
+  std::vector<llvm::Instruction*> all;
+  for (auto& function : module) {
+    for (auto& instruction : llvm::instructions(function)) all.push_back(&instruction);
+  }
+  return all;
+}
+
+bool needsFiber(const llvm::Instruction* instruction) {
+  const auto intrinsic = intrinsicOf(instruction);
+  // A plain loop has no way to leave a thread from inside a call.
+  if (intrinsic == Intrinsic::Exit) {
+    return instruction->getFunction()->getName() != lower::kKernelName;
+  }
+  return intrinsic && *intrinsic > Intrinsic::Exit;
+}
+
+Value* blockOf(llvm::Function& function) { return function.getArg(function.arg_size() - 2); }
+Value* threadOf(llvm::Function& function) { return function.getArg(function.arg_size() - 1); }
+
+// What was inferred about each function's effects is dropped, since these are about to change.
+void addThreadParameters(llvm::Module& module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  std::vector<std::pair<llvm::Function*, llvm::Function*>> replacements;
+  for (auto& function : module) {
+    if (!function.isDeclaration()) replacements.emplace_back(&function, nullptr);
+  }
+  for (auto& [old, extended] : replacements) {
+    llvm::SmallVector<llvm::Type*> types(old->getFunctionType()->params());
+    types.append({builder.getPtrTy(), builder.getInt32Ty()});
+    extended = llvm::Function::Create(llvm::FunctionType::get(old->getReturnType(), types, false),
+                                      llvm::Function::InternalLinkage, "", module);
+    llvm::AttrBuilder attributes(module.getContext(), old->getAttributes().getFnAttrs());
+    for (const auto effect :
+         {llvm::Attribute::Memory, llvm::Attribute::NoSync, llvm::Attribute::Speculatable,
+          llvm::Attribute::WillReturn, llvm::Attribute::NoReturn}) {
+      attributes.removeAttribute(effect);
+    }
+    extended->addFnAttrs(attributes);
+    extended->copyMetadata(old, 0);
+    extended->takeName(old);
+    extended->splice(extended->end(), old);
+    for (auto& argument : old->args()) {
+      argument.replaceAllUsesWith(extended->getArg(argument.getArgNo()));
+    }
+  }
+  for (const auto& [old, extended] : replacements) {
+    for (auto* user : llvm::make_early_inc_range(old->users())) {
+      auto* call = llvm::cast<llvm::CallInst>(user);
+      llvm::SmallVector<Value*> arguments(call->args());
+      arguments.append({blockOf(*call->getFunction()), threadOf(*call->getFunction())});
+      builder.SetInsertPoint(call);
+      call->replaceAllUsesWith(builder.CreateCall(extended, arguments));
+      call->eraseFromParent();
+    }
+    old->eraseFromParent();
+  }
+}
+
+// Rewrites one instruction at a time, just before it.
+class Rewriter {
+ public:
+  Rewriter(llvm::Module& module, const Dim3& shape)
+      : module_(module), shape_(shape), builder_(module.getContext()) {}
+
+  void converge(llvm::Instruction& before, uint32_t site) {
+    builder_.SetInsertPoint(&before);
+    Value* lanes = callRuntime("heddle_thread_converge", builder_.getInt32Ty(), {word(site)});
+    if (intrinsicOf(&before) == Intrinsic::WarpActive) before.replaceAllUsesWith(lanes);
+  }
+
+  void rewrite(llvm::Instruction& instruction) {
+    builder_.SetInsertPoint(&instruction);
+    if (const auto intrinsic = intrinsicOf(&instruction)) {
+      Value* result = implement(*intrinsic, llvm::cast<llvm::CallInst>(instruction));
+      if (!instruction.use_empty()) instruction.replaceAllUsesWith(result);
+      instruction.eraseFromParent();
+    } else if (auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {
+      moveToHostSpace(*bulk);
+    } else if (llvm::isa<llvm::StoreInst>(instruction)) {
+      moveToHostSpace(instruction.getOperandUse(llvm::StoreInst::getPointerOperandIndex()));
+    } else if (llvm::isa<llvm::LoadInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(
+                   instruction)) {
+      moveToHostSpace(instruction.getOperandUse(0));
+    }
+  }
+
+ private:
+  llvm::Function& function() { return *builder_.GetInsertBlock()->getParent(); }
+  Value* word(uint32_t value) { return builder_.getInt32(value); }
+  Value* field(size_t offset) {
+    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), blockOf(function()), offset);
+  }
+
+  // Calls a routine with the Block and then `operands`.
+  Value* callRuntime(llvm::StringRef name, llvm::Type* result, llvm::ArrayRef<Value*> operands) {
+    llvm::SmallVector<Value*> arguments{blockOf(function())};
+    llvm::append_range(arguments, operands);
+    const auto types =
+        llvm::map_to_vector(arguments, [](Value* value) { return value->getType(); });
+    auto* call = builder_.CreateCall(
+        module_.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)),
+        arguments);
+    call->setDoesNotThrow();
+    return call;
+  }
+
+  void moveToHostSpace(llvm::Use& pointer) {
+    const unsigned space = pointer->getType()->getPointerAddressSpace();
+    if (space == lower::kHostSpace) return;
+    Value* address = builder_.CreatePtrToInt(pointer, builder_.getInt64Ty());
+    if (space != lower::kSharedSpace) {
+      pointer.set(builder_.CreateIntToPtr(address, builder_.getPtrTy()));
+      return;
+    }
+    auto* shared = builder_.CreateLoad(builder_.getPtrTy(), field(offsetof(Block, shared)));
+    shared->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(module_.getContext(), {}));
+    pointer.set(builder_.CreatePtrAdd(shared, address));
+  }
+
+  // The optimiser may have made a memset or memcpy out of accesses to any space.
+  void moveToHostSpace(llvm::MemIntrinsic& bulk) {
+    llvm::SmallVector<llvm::Type*> overloads;
+    for (llvm::Use& argument : bulk.args()) {
+      if (!argument->getType()->isPointerTy()) continue;
+      moveToHostSpace(argument);
+      overloads.push_back(builder_.getPtrTy());
+    }
+    overloads.push_back(bulk.getLength()->getType());
+    bulk.setCalledFunction(
+        llvm::Intrinsic::getOrInsertDeclaration(&module_, bulk.getIntrinsicID(), overloads));
+  }
+
+  Value* threadId(uint64_t dimension) {
+    uint32_t stride = 1;
+    for (uint64_t inner = 0; inner < dimension; ++inner) stride *= shape_.at(inner);
+    Value* index = builder_.CreateUDiv(threadOf(function()), word(stride));
+    const bool outermost = stride * shape_.at(dimension) == shape_[0] * shape_[1] * shape_[2];
+    return outermost ? index : builder_.CreateURem(index, word(shape_.at(dimension)));
+  }
+
+  Value* warpOperation(WarpOperation operation, llvm::CallInst& call, Value* value,
+                       Value* operand) {
+    return callRuntime("heddle_thread_warp", builder_.getInt32Ty(),
+                       {word(static_cast<uint32_t>(operation)), call.getArgOperand(0),
+                        builder_.CreateZExt(value, builder_.getInt64Ty()), operand,
+                        call.getArgOperand(call.arg_size() - 1)});
+  }
+
+  Value* collective(llvm::CallInst& call) {
+    constexpr unsigned kFirstInput = 3;
+    const unsigned inputs = call.arg_size() - kFirstInput;
+    const unsigned outputs = call.getType()->getStructNumElements();
+    llvm::Type* i32 = builder_.getInt32Ty();
+    Value* registers = llvm::IRBuilder<>(&function().front(), function().front().begin())
+                           .CreateAlloca(llvm::ArrayType::get(i32, std::max(inputs, outputs)));
+    const auto slot = [&](unsigned i) { return builder_.CreateConstGEP1_32(i32, registers, i); };
+    for (unsigned i = 0; i < inputs; ++i) {
+      builder_.CreateStore(call.getArgOperand(kFirstInput + i), slot(i));
+    }
+    callRuntime("heddle_thread_collective", builder_.getVoidTy(),
+                {call.getArgOperand(0), call.getArgOperand(1), call.getArgOperand(2), registers,
+                 word(inputs), word(outputs)});
+    Value* result = llvm::PoisonValue::get(call.getType());
+    for (unsigned i = 0; i < outputs; ++i) {
+      result = builder_.CreateInsertValue(result, builder_.CreateLoad(i32, slot(i)), i);
+    }
+    return result;
+  }
+
+  Value* exitThread(llvm::CallInst& call) {
+    if (needsFiber(&call)) return callRuntime("heddle_thread_exit", builder_.getVoidTy(), {});
+    llvm::BasicBlock* block = call.getParent();
+    block->splitBasicBlock(call.getIterator());
+    block->getTerminator()->eraseFromParent();
+    return llvm::IRBuilder<>(block).CreateRetVoid();
+  }
+
+  Value* implement(Intrinsic intrinsic, llvm::CallInst& call) {
+    const auto operand = [&](unsigned i) { return call.getArgOperand(i); };
+    const auto dimension = [&] {
+      return llvm::cast<llvm::ConstantInt>(operand(0))->getZExtValue();
+    };
+    llvm::Type* i32 = builder_.getInt32Ty();
+    switch (intrinsic) {
+      case Intrinsic::ThreadId: return threadId(dimension());
+      case Intrinsic::BlockSize: return word(shape_.at(dimension()));
+      case Intrinsic::BlockId:
+        return builder_.CreateLoad(i32,
+                                   field(offsetof(Block, id) + (sizeof(uint32_t) * dimension())));
+      case Intrinsic::LinearThreadId: return threadOf(function());
+      case Intrinsic::CurrentBlock: return blockOf(function());
+      case Intrinsic::LocalToGeneric:
+      case Intrinsic::GenericToLocal: return operand(0);
+      case Intrinsic::IsLocal:
+        return builder_.CreateIsNotNull(callRuntime("heddle_is_local", i32, {operand(0)}));
+      case Intrinsic::Exit: return exitThread(call);
+      case Intrinsic::Yield: return callRuntime("heddle_thread_yield", builder_.getVoidTy(), {});
+      case Intrinsic::Barrier:
+        return callRuntime(
+            "heddle_thread_barrier", i32,
+            {operand(0), operand(1), operand(2), builder_.CreateZExt(operand(3), i32), operand(4)});
+      case Intrinsic::WarpSync: return warpOperation(WarpOperation::Sync, call, word(0), word(0));
+      case Intrinsic::WarpShuffle:
+        return warpOperation(WarpOperation::Shuffle, call, operand(1), operand(2));
+      case Intrinsic::WarpBallot:
+        return warpOperation(WarpOperation::Ballot, call, operand(1), word(0));
+      case Intrinsic::WarpMatch:
+        return warpOperation(WarpOperation::Match, call, operand(1), word(0));
+      case Intrinsic::WarpReduce:
+        return warpOperation(WarpOperation::Reduce, call, operand(1), operand(2));
+      case Intrinsic::WarpActive: return word(0);  // converge() has replaced all that can run
+      case Intrinsic::WarpCollective: return collective(call);
+    }
+    return nullptr;
+  }
+
+  llvm::Module& module_;
+  Dim3 shape_;
+  llvm::IRBuilder<> builder_;
+};
+
+// Emits `do body(i) while (++i != count)`, from i = 0.
+void emitLoop(llvm::IRBuilder<>& builder, Value* count, llvm::function_ref<void(Value*)> body) {
+  llvm::BasicBlock* before = builder.GetInsertBlock();
+  auto* loop = llvm::BasicBlock::Create(builder.getContext(), "loop", before->getParent());
+  builder.CreateBr(loop);
+  builder.SetInsertPoint(loop);
+  auto* index = builder.CreatePHI(count->getType(), 2);
+  index->addIncoming(builder.getInt32(0), before);
+  body(index);
+  Value* next = builder.CreateNUWAdd(index, builder.getInt32(1));
+  index->addIncoming(next, builder.GetInsertBlock());
+  auto* after = llvm::BasicBlock::Create(builder.getContext(), "after", before->getParent());
+  builder.CreateCondBr(builder.CreateICmpNE(next, count), loop, after);
+  builder.SetInsertPoint(after);
+}
+
+void buildPlainLoop(llvm::Function& kernel, const Dim3& shape) {
+  auto* entry = llvm::Function::Create(kernel.getFunctionType(), llvm::Function::ExternalLinkage,
+                                       kEntryName, kernel.getParent());
+  entry->addFnAttrs(llvm::AttrBuilder(kernel.getContext(), kernel.getAttributes().getFnAttrs()));
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(kernel.getContext(), "", entry));
+  Value* block = entry->getArg(0);
+  Value* id = builder.CreateConstGEP1_64(builder.getInt8Ty(), block, offsetof(Block, id));
+  Value* first = builder.CreateLoad(builder.getInt32Ty(), id);
+  emitLoop(builder, entry->getArg(1), [&](Value* index) {
+    builder.CreateStore(builder.CreateAdd(first, index), id, /*isVolatile=*/true);
+    emitLoop(builder, builder.getInt32(shape[0] * shape[1] * shape[2]),
+             [&](Value* thread) { builder.CreateCall(&kernel, {block, thread}); });
+  });
+  builder.CreateRetVoid();
+}
+
+}  // namespace
+
+void buildThreadsTier(llvm::Module& module, const Dim3& block, KernelTraits& traits) {
+  addThreadParameters(module);
+  const auto instructions = instructionsOf(module);
+  const bool synchronises = llvm::any_of(instructions, needsFiber);
+  // Debug builds reach shared memory through generic addresses.
+  const auto sites = findLockstepSites(module, synchronises || traits.static_shared_bytes != 0);
+  traits.tier = Tier::Threads;
+  traits.synchronises = synchronises || !sites.empty();
+
+  Rewriter rewriter(module, block);
+  for (uint32_t site = 0; site < sites.size(); ++site) {
+    for (auto* instruction : sites[site]) rewriter.converge(*instruction, site);
+  }
+  for (auto* instruction : instructions) rewriter.rewrite(*instruction);
+  for (auto& function : llvm::make_early_inc_range(module)) {
+    if (function.isDeclaration() && function.use_empty()) function.eraseFromParent();
+  }
+
+  llvm::Function& kernel = *module.getFunction(lower::kKernelName);
+  if (traits.synchronises) {
+    kernel.setName(kEntryName);
+    kernel.setLinkage(llvm::Function::ExternalLinkage);
+  } else {
+    buildPlainLoop(kernel, block);
+  }
+}
+
+}  // namespace heddle::threads

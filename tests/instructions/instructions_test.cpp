@@ -1,0 +1,204 @@
+// The values of the arithmetic instructions in both tiers: exact ones against a GPU's, and
+// approximate ones against the host's mathematics, within the PTX manual's bounds.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <numbers>
+#include <tuple>
+
+#include "tests/instructions/harness/forms.h"
+#include "tests/support/ptx_runner.h"
+
+namespace heddle::instructions {
+namespace {
+
+void run(Batch& batch, Tier tier) {
+  constexpr uint32_t kBlock = 128;
+  const test::Config config{.grid = {kCases / kBlock, 1, 1},
+                            .block = {kBlock, 1, 1},
+                            .force_threads = tier == Tier::Threads,
+                            .gang_width = 16};
+  const auto outcome = test::PtxRunner(batch.ptx()).run("forms", config, batch.memory().data());
+  ASSERT_TRUE(outcome.ok()) << outcome;
+  EXPECT_EQ(outcome.tier, tier);
+}
+
+const auto kTiers = testing::Values(Tier::Threads, Tier::Vector);
+std::string nameOf(Tier tier) { return tier == Tier::Threads ? "Threads" : "Vector"; }
+
+std::map<std::string, std::string> recordedDigests() {
+  std::map<std::string, std::string> digests;
+  std::ifstream file(HEDDLE_TEST_DATA "/recorded.txt");
+  for (std::string digest, form; std::getline(file >> digest >> std::ws, form);) {
+    if (form.ends_with('\r')) form.pop_back();
+    digests[form] = digest;
+  }
+  return digests;
+}
+
+const auto kGroups = readForms(HEDDLE_TEST_DATA "/forms.txt");
+
+std::vector<std::string> groupNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, forms] : kGroups) names.push_back(name);
+  return names;
+}
+
+using Exact = testing::TestWithParam<std::tuple<std::string, Tier>>;
+
+TEST_P(Exact, MatchesTheGpu) {
+  const auto& [group, tier] = GetParam();
+  auto digests = recordedDigests();
+  for (const auto forms : batchesOf(kGroups.at(group))) {
+    Batch batch(forms);
+    ASSERT_NO_FATAL_FAILURE(run(batch, tier));
+    for (size_t i = 0; i < forms.size(); ++i) {
+      EXPECT_EQ(batch.digest(i), digests[forms[i]]) << forms[i];
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Instructions, Exact,
+                         testing::Combine(testing::ValuesIn(groupNames()), kTiers),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "In" + nameOf(std::get<1>(test.param));
+                         });
+
+// A function of one operand, or of two for a quotient, and the error that it may have.
+struct Approximation {
+  std::vector<std::string> opcodes;
+  double (*exact)(double a, double b);
+  double (*allowed)(double a, double exact);
+};
+
+double ulpOfFloat(double x) { return std::ldexp(1, std::max(std::ilogb(x), -126) - 23); }
+
+template <int kUlps>
+double ulps(double /*a*/, double exact) {
+  return kUlps * ulpOfFloat(exact);
+}
+
+// The bound is 2 to the power of minus a tenth of `kTenths`.
+template <int kTenths>
+double relative(double /*a*/, double exact) {
+  return std::abs(exact) * std::exp2(-kTenths / 10.0);
+}
+
+double ofAngle(double a, double /*exact*/) {
+  if (std::abs(a) > 100 * std::numbers::pi) return 2;
+  return std::exp2(std::abs(a) > 2 * std::numbers::pi ? -14.7 : -20.5);
+}
+
+double quotient(double a, double b) { return a / b; }
+double reciprocal(double a, double /*b*/) { return 1 / a; }
+double reciprocalRoot(double a, double /*b*/) { return 1 / std::sqrt(a); }
+double powerOfTwo(double a, double /*b*/) { return std::exp2(a); }
+double hyperbolicTangent(double a, double /*b*/) { return std::tanh(a); }
+
+const std::vector<Approximation> kApproximations{
+    {{"div.full.f32", "div.full.ftz.f32"}, quotient, ulps<2>},
+    {{"div.approx.f32", "div.approx.ftz.f32"},
+     [](double a, double b) { return std::abs(b) > 0x1p126 ? a * (0 / b) : a / b; },
+     ulps<2>},
+    {{"rcp.approx.f32", "rcp.approx.ftz.f32"}, reciprocal, ulps<1>},
+    {{"rcp.approx.ftz.f64"}, reciprocal, relative<190>},
+    {{"sqrt.approx.f32", "sqrt.approx.ftz.f32"},
+     [](double a, double) { return std::sqrt(a); },
+     relative<230>},
+    {{"rsqrt.approx.f32", "rsqrt.approx.ftz.f32"}, reciprocalRoot, relative<229>},
+    {{"rsqrt.approx.f64"}, reciprocalRoot, relative<510>},
+    {{"rsqrt.approx.ftz.f64"}, reciprocalRoot, relative<190>},
+    {{"sin.approx.f32", "sin.approx.ftz.f32"}, [](double a, double) { return std::sin(a); }, ofAngle},
+    {{"cos.approx.f32", "cos.approx.ftz.f32"}, [](double a, double) { return std::cos(a); }, ofAngle},
+    {{"lg2.approx.f32", "lg2.approx.ftz.f32"},
+     [](double a, double) { return std::log2(a); },
+     [](double, double exact) { return 0x1p-22 * std::max(1.0, std::abs(exact)); }},
+    {{"ex2.approx.f32", "ex2.approx.ftz.f32"}, powerOfTwo, ulps<2>},
+    {{"ex2.approx.f16", "ex2.approx.f16x2"}, powerOfTwo, relative<99>},
+    {{"ex2.approx.ftz.bf16", "ex2.approx.ftz.bf16x2"}, powerOfTwo, relative<70>},
+    {{"tanh.approx.f32"}, hyperbolicTangent, relative<110>},
+    {{"tanh.approx.f16", "tanh.approx.f16x2"}, hyperbolicTangent, [](double, double) { return 0x1p-11; }},
+    {{"tanh.approx.bf16", "tanh.approx.bf16x2"}, hyperbolicTangent, [](double, double) { return 0x1p-8; }},
+};
+
+// Programs count on these being exact: ex2 of a whole number, and the others at a power of two.
+bool mustBeExact(const std::string& opcode, double a, double b, double exact) {
+  const auto is_power = [](double x) { return std::abs(x) == std::ldexp(1, std::ilogb(x)); };
+  if (opcode.starts_with("ex2")) return a == std::trunc(a);
+  if (opcode.starts_with("lg2")) return is_power(a);
+  if (opcode.starts_with("sin") || opcode.starts_with("cos") || opcode.starts_with("tanh")) {
+    return a == 0 || std::isinf(a);
+  }
+  return is_power(a) && is_power(b) && is_power(exact);
+}
+
+// Checks one element of a result. `a` and `b` are bits of the same format.
+testing::AssertionResult isWithinBounds(const Approximation& function, const std::string& opcode,
+                                        const Kind& kind, uint64_t a, uint64_t b, uint64_t d) {
+  const bool flush = opcode.find(".ftz") != std::string::npos;
+  const double least = numberOf(kind, 1);
+  const double least_normal = std::ldexp(least, static_cast<int>(kind.fraction_bits));
+  const double largest = std::nextafter(2 / least_normal * 2, 0);
+  const auto operand = [&](uint64_t bits) {
+    const double x = numberOf(kind, flush && kind.bits == 64 ? bits >> 32 << 32 : bits);
+    return flush && std::abs(x) < least_normal ? std::copysign(0, x) : x;
+  };
+  const double x = operand(a);
+  const double y = opcode.starts_with("div") ? operand(b) : 1;
+  const double exact = function.exact(x, y);
+  const double got = numberOf(kind, d);
+  const bool same_sign = std::signbit(got) == std::signbit(exact);
+  const auto holds = [&] {
+    if (!std::isfinite(exact)) return std::isnan(exact) ? std::isnan(got) : got == exact;
+    const double allowed = mustBeExact(opcode, x, y, exact) ? 0 : function.allowed(x, exact);
+    if (std::isinf(got)) return same_sign && std::abs(exact) + allowed >= largest;
+    if (flush && std::abs(got) < least_normal) {
+      return got == 0 && std::abs(exact) - allowed < least_normal && (exact != 0 || same_sign);
+    }
+    return std::abs(got - exact) <= std::max(allowed, least / 2) && (exact != 0 || same_sign);
+  };
+  if (holds()) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << opcode << " of " << x << " and " << y << " is " << got << ", far from " << exact;
+}
+
+Kind kindOf(const std::string& opcode) { return Kind(opcode.substr(opcode.rfind('.') + 1)); }
+
+using Approximate = testing::TestWithParam<Tier>;
+
+TEST_P(Approximate, IsWithinTheManualsBounds) {
+  std::vector<std::string> forms;
+  for (const Approximation& function : kApproximations) {
+    for (const std::string& opcode : function.opcodes) {
+      const std::string input = ", $" + kindOf(opcode).name;
+      forms.push_back(opcode + " =" + kindOf(opcode).name + input +
+                      (opcode.starts_with("div") ? input : ""));
+    }
+  }
+  Batch batch(forms);
+  ASSERT_NO_FATAL_FAILURE(run(batch, GetParam()));
+  size_t form = 0;
+  for (const Approximation& function : kApproximations) {
+    for (const std::string& opcode : function.opcodes) {
+      const Kind kind = kindOf(opcode);
+      const auto inputs = batch.inputs(form);
+      const auto results = batch.outputs(form++).front();
+      auto verdict = testing::AssertionSuccess();
+      for (size_t i = 0; i < kCases && verdict; ++i) {
+        for (unsigned shift = 0; shift < kind.bits && verdict; shift += kind.element_bits) {
+          verdict = isWithinBounds(function, opcode, kind, inputs.front()[i] >> shift,
+                                   inputs.back()[i] >> shift, results[i] >> shift);
+        }
+      }
+      EXPECT_TRUE(verdict);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Instructions, Approximate, kTiers,
+                         [](const auto& test) { return nameOf(test.param); });
+
+}  // namespace
+}  // namespace heddle::instructions

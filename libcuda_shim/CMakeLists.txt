@@ -20,7 +20,7 @@ set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports/libheddle.map)
 # Its workers and the patched code outlive any dlclose, hence nodelete.
 target_link_options(heddle PRIVATE -static-libstdc++
   LINKER:-soname,libcuda.so.1,--version-script=${version_script},--exclude-libs,ALL
-  LINKER:-Bsymbolic-functions,--as-needed,-z,nodelete)
+  LINKER:-Bsymbolic-functions,--as-needed,-z,nodelete,-z,start-stop-visibility=hidden)
 set_target_properties(heddle PROPERTIES NO_SONAME ON LINK_DEPENDS ${version_script})
 add_custom_command(TARGET heddle POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink libheddle.so libcuda.so.1

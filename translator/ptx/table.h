@@ -41,7 +41,7 @@ struct ModifierGroup {
 };
 std::span<const ModifierGroup> modifierGroups(uint32_t form);
 
-// Given `opcode`, `operands` and `line`, fills in `mnemonic`, `modifiers`, `types` and `form`.
+// Fills in the `types` and `form` of an instruction that has all else.
 Result<> classify(Instruction& instruction);
 
 }  // namespace heddle::ptx

@@ -4,10 +4,12 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "translator/lower/intrinsics.h"
 #include "translator/ptx/instruction.h"
+#include "translator/result.h"
 
 namespace heddle::lower {
 
@@ -73,11 +75,18 @@ class Emitter {
   // These fail the kernel, with a message that names the instruction and its line.
   void unsupported(std::string_view detail = {});
   void invalid(std::string_view cause);
+  void unresolved(std::string_view name);
 
  private:
+  void fail(Error::Kind kind, std::string message);
+
   FunctionLowering& function_;
   const ptx::Instruction& instruction_;
   llvm::IRBuilder<>& ir_;
 };
+
+// Values of one size as one integer, the first lowest, and back.
+llvm::Value* packBits(llvm::IRBuilder<>& ir, llvm::ArrayRef<llvm::Value*> parts);
+Values unpackBits(llvm::IRBuilder<>& ir, llvm::Value* whole, size_t count);
 
 }  // namespace heddle::lower

@@ -161,11 +161,13 @@ class BodyParser {
       } while (lexer_.accept(","));
     }
     lexer_.expect(";");
-    if (const auto classified = classify(instruction); !classified) throw Failure(classified.error());
+    if (const auto classified = classify(instruction); !classified)
+      throw Failure(classified.error());
   }
 
   [[nodiscard]] bool isFunction(const Operand& operand) const {
-    return operand.kind == Kind::Symbol && index_.symbols[operand.index].kind == Symbol::Kind::Function;
+    return operand.kind == Kind::Symbol &&
+           index_.symbols[operand.index].kind == Symbol::Kind::Function;
   }
 
   [[nodiscard]] bool isLabel(const Operand& operand, Label::Kind kind) const {

@@ -46,15 +46,32 @@ Constant literal(const Token& token) {
     text.remove_prefix(2);
   }
   const auto value = convertDigits<uint64_t>(text, token, base);
-  return {is_unsigned || value > std::numeric_limits<int64_t>::max() ? Kind::Unsigned : Kind::Signed,
-          value};
+  return {
+      is_unsigned || value > std::numeric_limits<int64_t>::max() ? Kind::Unsigned : Kind::Signed,
+      value};
 }
 
 // 0 for a token that is no binary operator.
 int precedenceOf(const Token& token) {
   static constexpr std::array<std::pair<std::string_view, int>, 18> kPrecedence{{
-      {"||", 1}, {"&&", 2}, {"|", 3}, {"^", 4}, {"&", 5}, {"==", 6}, {"!=", 6}, {"<", 7}, {">", 7},
-      {"<=", 7}, {">=", 7}, {"<<", 8}, {">>", 8}, {"+", 9}, {"-", 9}, {"*", 10}, {"/", 10}, {"%", 10},
+      {"||", 1},
+      {"&&", 2},
+      {"|", 3},
+      {"^", 4},
+      {"&", 5},
+      {"==", 6},
+      {"!=", 6},
+      {"<", 7},
+      {">", 7},
+      {"<=", 7},
+      {">=", 7},
+      {"<<", 8},
+      {">>", 8},
+      {"+", 9},
+      {"-", 9},
+      {"*", 10},
+      {"/", 10},
+      {"%", 10},
   }};
   if (token.kind != Token::Kind::Punctuation || token.text == "," || token.text == ";") return 0;
   for (const auto& [text, precedence] : kPrecedence) {
@@ -201,12 +218,15 @@ Constant parseConstant(Lexer& lexer) { return parseConditional(lexer, 0); }
 
 uint64_t parseInteger(Lexer& lexer) { return integerOf(parseConstant(lexer), lexer); }
 
-uint64_t parseOffset(Lexer& lexer) { return lexer.at("+") || lexer.at("-") ? parseInteger(lexer) : 0; }
+uint64_t parseOffset(Lexer& lexer) {
+  return lexer.at("+") || lexer.at("-") ? parseInteger(lexer) : 0;
+}
 
 uint64_t parseCount(Lexer& lexer, uint64_t limit, std::string_view what) {
   if (!lexer.at(Token::Kind::Number)) lexer.failExpected(what);
   const uint64_t count = integerOf(literal(lexer.peek()), lexer);
-  if (count > limit) lexer.fail(std::string(what) + " is over the limit of " + std::to_string(limit));
+  if (count > limit)
+    lexer.fail(std::string(what) + " is over the limit of " + std::to_string(limit));
   lexer.next();
   return count;
 }

@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kPunctuation = "{}()[],;:@!|+-*/%<>=&^~?";
-constexpr std::array<std::string_view, 8> kOperators{"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
+constexpr std::array<std::string_view, 8> kOperators{
+    "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"};
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 bool isLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }

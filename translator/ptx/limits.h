@@ -1,4 +1,5 @@
-// The largest PTX that Heddle accepts. Past one of these, a module is invalid, and the error says so.
+// The largest PTX that Heddle accepts. Past one of these, a module is invalid, and the error says
+// so.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 namespace heddle::ptx {
 
 inline constexpr uint64_t kMaxModuleBytes = uint64_t{1} << 31;
-inline constexpr uint32_t kMaxNesting = 128;  // of scopes, expressions and array dimensions
+inline constexpr uint32_t kMaxNesting = 128;        // of scopes, expressions and array dimensions
 inline constexpr uint32_t kMaxRegisters = 1 << 22;  // that one function uses
 inline constexpr uint64_t kMaxVariableBytes = uint64_t{1} << 40;
 inline constexpr uint64_t kMaxInitialBytes = uint64_t{1} << 29;  // of a module's initialisers

@@ -122,7 +122,8 @@ void resolveInitialiser(Program::Index& index, Symbol& symbol, Variable& variabl
     if (target.kind != Symbol::Kind::Variable) {
       target.in_initialiser = true;
       const uint64_t token = functionToken(found->second) + place.addend;
-      initialiser.store(place.offset, place.byte < 0 ? token : (token >> 8 * place.byte) & 0xff, size);
+      initialiser.store(place.offset, place.byte < 0 ? token : (token >> 8 * place.byte) & 0xff,
+                        size);
     } else if (!target.defined) {
       symbol.missing = name;
     } else if (!target.variable) {

@@ -12,16 +12,36 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr auto kVectorSpecials = std::to_array<std::string_view>(
-    {"%tid", "%ntid", "%ctaid", "%nctaid", "%clusterid", "%nclusterid", "%cluster_ctaid",
-     "%cluster_nctaid"});
-constexpr auto kScalarSpecials = std::to_array<std::string_view>(
-    {"%laneid", "%warpid", "%nwarpid", "%smid", "%nsmid", "%gridid", "%is_explicit_cluster",
-     "%cluster_ctarank", "%cluster_nctarank", "%lanemask_eq", "%lanemask_le", "%lanemask_lt",
-     "%lanemask_ge", "%lanemask_gt", "%clock", "%clock_hi", "%clock64", "%globaltimer",
-     "%globaltimer_lo", "%globaltimer_hi", "%total_smem_size", "%aggr_smem_size",
-     "%dynamic_smem_size", "%current_graph_exec", "%reserved_smem_offset_begin",
-     "%reserved_smem_offset_end", "%reserved_smem_offset_cap"});
+constexpr auto kVectorSpecials =
+    std::to_array<std::string_view>({"%tid", "%ntid", "%ctaid", "%nctaid", "%clusterid",
+                                     "%nclusterid", "%cluster_ctaid", "%cluster_nctaid"});
+constexpr auto kScalarSpecials = std::to_array<std::string_view>({"%laneid",
+                                                                  "%warpid",
+                                                                  "%nwarpid",
+                                                                  "%smid",
+                                                                  "%nsmid",
+                                                                  "%gridid",
+                                                                  "%is_explicit_cluster",
+                                                                  "%cluster_ctarank",
+                                                                  "%cluster_nctarank",
+                                                                  "%lanemask_eq",
+                                                                  "%lanemask_le",
+                                                                  "%lanemask_lt",
+                                                                  "%lanemask_ge",
+                                                                  "%lanemask_gt",
+                                                                  "%clock",
+                                                                  "%clock_hi",
+                                                                  "%clock64",
+                                                                  "%globaltimer",
+                                                                  "%globaltimer_lo",
+                                                                  "%globaltimer_hi",
+                                                                  "%total_smem_size",
+                                                                  "%aggr_smem_size",
+                                                                  "%dynamic_smem_size",
+                                                                  "%current_graph_exec",
+                                                                  "%reserved_smem_offset_begin",
+                                                                  "%reserved_smem_offset_end",
+                                                                  "%reserved_smem_offset_cap"});
 
 bool isNumbered(std::string_view name, std::string_view prefix, uint32_t count) {
   if (!name.starts_with(prefix)) return false;
@@ -51,7 +71,9 @@ bool isVideoSelector(std::string_view selector) {
          selector.find_first_not_of(halves ? "0123" : "01234567", 1) == std::string_view::npos;
 }
 
-bool isName(const Token& token) { return token.kind == Token::Kind::Name && token.text != "WARP_SZ"; }
+bool isName(const Token& token) {
+  return token.kind == Token::Kind::Name && token.text != "WARP_SZ";
+}
 
 }  // namespace
 
@@ -146,7 +168,8 @@ Operand OperandParser::parseAddress() {
   }
   address.elements.push_back(std::move(base));
   while (lexer_.accept(",")) {
-    address.elements.push_back(lexer_.accept("{") ? parseElements(Kind::Vector, "}") : parseValue());
+    address.elements.push_back(lexer_.accept("{") ? parseElements(Kind::Vector, "}")
+                                                  : parseValue());
   }
   lexer_.expect("]");
   lexer_.accept(".unified");

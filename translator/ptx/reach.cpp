@@ -45,7 +45,8 @@ Result<> layOutShared(const Program::Index& index, Reach& reached) {
   SharedVariables variables;
   for (const Body& body : reached.bodies) {
     for (const Instruction& instruction : body.instructions) {
-      for (const Operand& operand : instruction.operands) findShared(index, body, operand, variables);
+      for (const Operand& operand : instruction.operands)
+        findShared(index, body, operand, variables);
     }
   }
   uint64_t end = 0;
@@ -93,7 +94,8 @@ Result<> sumLocal(Reach& reached) {
 std::optional<uint32_t> symbolOf(const Program& program, const Kernel& kernel) {
   const auto kernels = program.kernels();
   const std::less<> before;
-  const bool is_own = !before(&kernel, kernels.data()) && before(&kernel, kernels.data() + kernels.size());
+  const bool is_own =
+      !before(&kernel, kernels.data()) && before(&kernel, kernels.data() + kernels.size());
   const Kernel* own = is_own ? &kernel : program.findKernel(kernel.name);
   if (own == nullptr) return std::nullopt;
   return program.index().kernel_symbols[own - kernels.data()];
@@ -146,7 +148,8 @@ const std::vector<uint32_t>& Program::Index::addressTaken() const {
 
 std::vector<uint32_t> calleesOf(const Program::Index& index, const Body& body, const Call& call) {
   if (call.targets == nullptr) return {call.callee->index};
-  const Label* label = call.targets->kind == Kind::Label ? &body.labels[call.targets->index] : nullptr;
+  const Label* label =
+      call.targets->kind == Kind::Label ? &body.labels[call.targets->index] : nullptr;
   const auto is_candidate = [&](uint32_t id) {
     const Signature& signature = index.symbols[id].signature;
     if (!suits(signature, call)) return false;

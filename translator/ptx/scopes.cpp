@@ -27,7 +27,8 @@ Operand Scopes::allocate(const Declaration& declaration, std::string_view name, 
   }
   const auto add_register = [&]() -> Operand {
     if (body_.registers.size() == kMaxRegisters) {
-      failAt(line, "a function uses more registers than the limit of " + std::to_string(kMaxRegisters));
+      failAt(line,
+             "a function uses more registers than the limit of " + std::to_string(kMaxRegisters));
     }
     body_.registers.push_back({name, declaration.type});
     return {.kind = Operand::Kind::Register,

@@ -48,7 +48,8 @@ struct Row {
 constexpr Row kRows[] = {
 #define PTX_FAMILY(name) {Row::Kind::Family, name},
 #define PTX_SET(name, choices) {Row::Kind::Set, #name, choices},
-#define PTX_FORM(mnemonic, modifiers, operands, handler) {Row::Kind::Form, mnemonic, modifiers, operands},
+#define PTX_FORM(mnemonic, modifiers, operands, handler) \
+  {Row::Kind::Form, mnemonic, modifiers, operands},
 #define PTX_LACK(mnemonic, modifiers, operands) {Row::Kind::Lack, mnemonic, modifiers, operands},
 #include "translator/ptx/table/all.def"
 };
@@ -68,7 +69,8 @@ struct Table {
         sets[row.name] = expand(row.modifiers);
       } else {
         by_mnemonic[row.name].push_back(forms.size());
-        forms.push_back({row.name, row.modifiers, row.operands, family, row.kind == Row::Kind::Form});
+        forms.push_back(
+            {row.name, row.modifiers, row.operands, family, row.kind == Row::Kind::Form});
         patterns.push_back(compile(row));
       }
     }
@@ -91,7 +93,8 @@ struct Table {
     Pattern pattern;
     for (const auto group : split(row.modifiers, " ")) {
       pattern.more_modifiers = group == "...";
-      if (!pattern.more_modifiers) pattern.groups.push_back({expand(group), group.starts_with('[')});
+      if (!pattern.more_modifiers)
+        pattern.groups.push_back({expand(group), group.starts_with('[')});
     }
     for (auto word : split(row.operands, ", ")) {
       pattern.more_operands = word == "...";
@@ -176,8 +179,9 @@ std::string describeModifiers(const Instruction& instruction, const std::vector<
   for (const auto modifier : instruction.modifiers) {
     const auto knows = [&](uint32_t form) {
       const Pattern& pattern = table().patterns[form];
-      return pattern.more_modifiers ||
-             std::ranges::any_of(pattern.groups, [&](const auto& group) { return offers(group, modifier); });
+      return pattern.more_modifiers || std::ranges::any_of(pattern.groups, [&](const auto& group) {
+               return offers(group, modifier);
+             });
     };
     if (std::ranges::none_of(rows, knows)) {
       return quote(instruction.mnemonic) + " has no modifier " + quote("." + std::string(modifier));
@@ -190,7 +194,9 @@ std::string describeModifiers(const Instruction& instruction, const std::vector<
 
 std::span<const Form> forms() { return table().forms; }
 
-std::span<const ModifierGroup> modifierGroups(uint32_t form) { return table().patterns[form].groups; }
+std::span<const ModifierGroup> modifierGroups(uint32_t form) {
+  return table().patterns[form].groups;
+}
 
 Result<> classify(Instruction& instruction) {
   const auto invalid = [&](std::string message) {
@@ -213,8 +219,9 @@ Result<> classify(Instruction& instruction) {
     if (nearest == nullptr) nearest = &table().forms[form];
   }
   if (nearest == nullptr) return invalid(describeModifiers(instruction, rows->second));
-  return invalid(quote(instruction.opcode) + " takes " +
-                 (nearest->operands.empty() ? "no operands" : "the operands " + quote(nearest->operands)));
+  return invalid(
+      quote(instruction.opcode) + " takes " +
+      (nearest->operands.empty() ? "no operands" : "the operands " + quote(nearest->operands)));
 }
 
 }  // namespace heddle::ptx

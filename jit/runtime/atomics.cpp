@@ -1,0 +1,67 @@
+// Indivisible accesses that the translator's IR cannot express.
+#include <immintrin.h>
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "jit/runtime/routine.h"
+#include "translator/lower/half_atomic.h"
+
+namespace heddle::jit {
+namespace {
+
+// Intel and AMD make an aligned move of 16 bytes atomic on every CPU with AVX.
+uint64_t load128(const volatile __m128i* address, uint64_t* high) {
+  const __m128i value = *address;
+  *high = value[1];
+  return value[0];
+}
+
+void store128(volatile __m128i* address, int64_t low, int64_t high) {
+  *address = _mm_set_epi64x(high, low);
+}
+
+constexpr uint16_t kHalfNan = 0x7fff;
+
+[[gnu::target("f16c")]] float widen(uint16_t bits, bool is_bfloat) {
+  return is_bfloat ? std::bit_cast<float>(uint32_t{bits} << 16) : _cvtsh_ss(bits);
+}
+
+[[gnu::target("f16c")]] uint16_t narrow(float value, bool is_bfloat) {
+  if (std::isnan(value)) return kHalfNan;
+  if (!is_bfloat) return _cvtss_sh(value, _MM_FROUND_TO_NEAREST_INT);
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
+// A float has over twice a half's precision, so rounding its sum again is as good as rounding once.
+float combine(HalfAtomic operation, float a, float b) {
+  if (operation == HalfAtomic::Add) return a + b;
+  const bool is_min = operation == HalfAtomic::Min;
+  if (a == b) return std::signbit(a) == is_min ? a : b;  // -0 is below +0
+  return is_min ? std::fmin(a, b) : std::fmax(a, b);
+}
+
+uint32_t atomicHalf(uint16_t* address, uint32_t value, uint32_t operation, uint32_t format) {
+  const bool is_bfloat = format != 0;
+  const auto updated = [&](uint16_t old) {
+    return narrow(
+        combine(static_cast<HalfAtomic>(operation), widen(old, is_bfloat), widen(value, is_bfloat)),
+        is_bfloat);
+  };
+  const std::atomic_ref<uint16_t> half(*address);
+  uint16_t old = half.load();
+  while (!half.compare_exchange_weak(old, updated(old))) {
+  }
+  return old;
+}
+
+}  // namespace
+
+HEDDLE_ROUTINE(heddle_load128, load128);
+HEDDLE_ROUTINE(heddle_store128, store128);
+HEDDLE_ROUTINE(heddle_atomic_half, atomicHalf);
+
+}  // namespace heddle::jit

@@ -1,0 +1,86 @@
+#include "translator/lower/special.h"
+
+#include <charconv>
+#include <cstddef>
+
+#include "translator/lower/function.h"
+
+namespace heddle::lower {
+namespace {
+
+constexpr uint32_t kWarpsPerMultiprocessor = 48;  // of compute capability 8.6
+
+// Each block is a cluster of its own.
+llvm::Value* readDimension(Emitter& e, std::string_view name, std::string_view selector) {
+  auto& ir = e.ir();
+  if (selector == "w" || name == "%cluster_ctaid") return ir.getInt32(0);
+  if (name == "%cluster_nctaid") return ir.getInt32(1);
+  const uint32_t dimension = selector[0] - 'x';
+  if (name == "%tid") return e.call(Intrinsic::ThreadId, ir.getInt32(dimension));
+  if (name == "%ntid") return e.call(Intrinsic::BlockSize, ir.getInt32(dimension));
+  if (name == "%ctaid" || name == "%clusterid")
+    return e.call(Intrinsic::BlockId, ir.getInt32(dimension));
+  return e.function().launchField(offsetof(Launch, grid) + (dimension * sizeof(uint32_t)), 32);
+}
+
+llvm::Value* readLaneMask(Emitter& e, std::string_view name) {
+  auto& ir = e.ir();
+  // These are lane 0's masks, which move left with the lane.
+  uint32_t mask = 1;
+  if (name.ends_with("ge") || name.ends_with("lt")) mask = ~0U;
+  if (name.ends_with("gt") || name.ends_with("le")) mask = ~1U;
+  auto* moved = ir.CreateShl(ir.getInt32(mask), laneId(e));
+  return name.ends_with("lt") || name.ends_with("le") ? ir.CreateNot(moved) : moved;
+}
+
+llvm::Value* readTime(Emitter& e, std::string_view name) {
+  auto& ir = e.ir();
+  auto* time = e.callRoutine(name.starts_with("%clock") ? "heddle_clock" : "heddle_globaltimer",
+                             ir.getInt64Ty(), {}, Effects::Any);
+  if (name == "%clock64" || name == "%globaltimer") return time;
+  return ir.CreateTrunc(name.ends_with("_hi") ? ir.CreateLShr(time, 32) : time, ir.getInt32Ty());
+}
+
+llvm::Value* readEnvironment(Emitter& e, std::string_view digits) {
+  size_t number = 0;
+  std::from_chars(digits.begin(), digits.end(), number);
+  if (number >= std::tuple_size_v<decltype(Launch::envreg)>) return e.ir().getInt32(0);
+  return e.function().launchField(offsetof(Launch, envreg) + (number * sizeof(uint32_t)), 32);
+}
+
+}  // namespace
+
+llvm::Value* laneId(Emitter& e) {
+  return e.ir().CreateAnd(e.call(Intrinsic::LinearThreadId), kWarpSize - 1);
+}
+
+llvm::Value* readSpecial(Emitter& e, const ptx::Operand& special) {
+  constexpr std::string_view kEnvironment = "%envreg";
+  auto& ir = e.ir();
+  FunctionLowering& function = e.function();
+  const std::string_view name = special.name;
+  if (!special.selector.empty()) return readDimension(e, name, special.selector);
+  if (name == "%laneid") return laneId(e);
+  if (name == "%warpid")
+    return ir.CreateLShr(e.call(Intrinsic::LinearThreadId), llvm::Log2_32(kWarpSize));
+  if (name == "%nwarpid") return ir.getInt32(kWarpsPerMultiprocessor);
+  if (name == "%smid") return function.blockField(offsetof(Block, worker), 32);
+  if (name == "%nsmid") return e.callRoutine("heddle_workers", ir.getInt32Ty(), {}, Effects::Pure);
+  if (name == "%gridid") return function.launchField(offsetof(Launch, grid_id), 64);
+  if (name.starts_with("%lanemask")) return readLaneMask(e, name);
+  if (name.starts_with("%clock") || name.starts_with("%globaltimer")) return readTime(e, name);
+  if (name.starts_with(kEnvironment)) return readEnvironment(e, name.substr(kEnvironment.size()));
+  if (name.ends_with("_smem_size")) {
+    auto* dynamic = function.launchField(offsetof(Launch, dynamic_shared_bytes), 32);
+    if (name == "%dynamic_smem_size") return dynamic;
+    return ir.CreateAdd(dynamic, ir.getInt32(function.whole().reach.footprint.static_shared_bytes));
+  }
+  if (name == "%cluster_nctarank") return ir.getInt32(1);
+  // PTX leaves the performance counters undefined.
+  if (name != "%cluster_ctarank" && name != "%is_explicit_cluster" && !name.starts_with("%pm")) {
+    e.unsupported("it reads " + std::string(name));
+  }
+  return ir.getInt32(0);
+}
+
+}  // namespace heddle::lower

@@ -1,0 +1,93 @@
+// Resolves the handles that entry points are given, and ends their calls.
+#include "libcuda_shim/device/call.h"
+
+#include <new>
+
+#include "jit/log.h"
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/function.h"
+#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/symbols.h"
+#include "libcuda_shim/device/thread.h"
+#include "libcuda_shim/exports/entry.h"
+
+namespace heddle::device {
+namespace {
+
+template <class T>
+Status lookUpInContext(const void* handle, T*& object) {
+  object = find<T>(handle);
+  return object != nullptr ? object->context().stickyError() : cudaErrorInvalidResourceHandle;
+}
+
+}  // namespace
+
+Status lookUp(Api /*api*/, int ordinal, Device*& device) {
+  device = findDevice(ordinal);
+  return device != nullptr ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+Status lookUp(Api api, CUcontext handle, Context*& context) {
+  const auto found = liveContext(api, handle);
+  if (!found) return found.status();
+  context = *found;
+  return context->stickyError();
+}
+
+Status lookUp(Api api, CUstream handle, Stream*& stream) {
+  if (handle == kDefaultStream) {
+    handle = exports::caller().per_thread_stream ? cudaStreamPerThread : cudaStreamLegacy;
+  }
+  if (handle != cudaStreamLegacy && handle != cudaStreamPerThread)
+    return lookUpInContext(handle, stream);
+  Context* context = nullptr;
+  HEDDLE_CHECK(lookUp(api, kCurrent, context));
+  stream = handle == cudaStreamLegacy ? &context->legacyStream() : &perThreadStream(*context);
+  return cudaSuccess;
+}
+
+Status lookUp(Api /*api*/, CUevent handle, Event*& event) { return lookUpInContext(handle, event); }
+
+Status lookUp(Api /*api*/, CUmodule handle, Module*& module) {
+  return lookUpInContext(handle, module);
+}
+
+Status lookUp(Api /*api*/, CUlibrary handle, Library*& library) {
+  library = find<Library>(handle);
+  return library != nullptr ? library->load() : cudaErrorInvalidResourceHandle;
+}
+
+Status lookUp(Api /*api*/, const void* key, Kernel*& kernel) {
+  kernel = findKernel(key);
+  return kernel != nullptr ? cudaSuccess : cudaErrorInvalidDeviceFunction;
+}
+
+Status lookUp(Api api, const void* key, Function*& function) {
+  function = find<Function>(key);
+  if (function != nullptr) return function->context().stickyError();
+  Context* context = nullptr;
+  HEDDLE_CHECK(lookUp(api, kCurrent, context));
+  const auto found = findFunction(*context, key);
+  function = *found;
+  return found.status();
+}
+
+Status finishCall(Api api, const char* name, Status status) {
+  if (status == cudaSuccess || status == cudaErrorNotReady) return status;
+  if (api == Api::Runtime) thisThread().last_error = status;
+  const int code = api == Api::Runtime ? static_cast<int>(status) : driverResult(status);
+  log(LogLevel::Info, name, " returns ", errorName(api, code));
+  return status;
+}
+
+Status calling::begin(Api api) { return api == Api::Runtime ? initialise() : checkInitialised(); }
+
+Status calling::statusOfException(const char* name, const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return cudaErrorMemoryAllocation;
+  log(LogLevel::Error, name, " failed: ", error.what());
+  return cudaErrorUnknown;
+}
+
+}  // namespace heddle::device

@@ -1,0 +1,172 @@
+// A context's streams, errors and settings.
+#include "libcuda_shim/device/context.h"
+
+#include "jit/kernel.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/memory.h"
+#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/thread.h"
+
+namespace heddle::device {
+namespace {
+
+constexpr size_t kMaxStackBytes = size_t{512} << 10;
+
+}  // namespace
+
+Context& Context::open(Device& device, unsigned flags) {
+  auto& context = create<Context>(nullptr, device, flags);
+  context.setDefaults();
+  return context;
+}
+
+Context::Context(Device& device, unsigned flags) : flags(flags), device_(device) {}
+
+void Context::setDefaults() {
+  legacy_ = &create<Stream>(this, *this, Stream::Kind::Legacy, 0);
+  fault_ = cudaSuccess;
+  sticky_ = cudaSuccess;
+  limits_[cudaLimitStackSize] = 1024;
+  limits_[cudaLimitPrintfFifoSize] = size_t{1} << 20;
+  limits_[cudaLimitMallocHeapSize] = size_t{8} << 20;
+  limits_[cudaLimitDevRuntimeSyncDepth] = 2;
+  limits_[cudaLimitDevRuntimePendingLaunchCount] = 2048;
+  limits_[cudaLimitMaxL2FetchGranularity] = 64;
+  limits_[cudaLimitPersistingL2CacheSize] = 0;
+  cache_config = cudaFuncCachePreferNone;
+  bank_config = cudaSharedMemBankSizeFourByte;
+}
+
+bool Context::isPrimary() const { return &device_.primary() == this; }
+
+void Context::reset() {
+  drain();
+  jit::flushDeviceOutput();
+  retireOwned();
+  releaseRangesOf(*this);
+  const std::scoped_lock lock(mutex_);
+  streams_.clear();
+  has_streams_ = false;
+  peers_.clear();
+  active = false;
+  setDefaults();
+}
+
+Stream& Context::openStream(unsigned stream_flags, int priority) {
+  const bool blocking = (stream_flags & cudaStreamNonBlocking) == 0;
+  auto& stream = create<Stream>(
+      this, *this, blocking ? Stream::Kind::Blocking : Stream::Kind::NonBlocking, priority);
+  const std::scoped_lock lock(mutex_);
+  streams_.push_back(share(stream));
+  has_streams_ = true;
+  return stream;
+}
+
+void Context::closeStream(Stream& stream) {
+  stream.retire();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(streams_, [](const std::shared_ptr<Stream>& kept) {
+    return findObject(kept->rawHandle()) == nullptr && kept->queue().idle();
+  });
+  has_streams_ = !streams_.empty();
+}
+
+std::vector<scheduler::Ticket> Context::unfinished(Streams which) {
+  std::vector<scheduler::Ticket> ends;
+  if (!has_streams_) return ends;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& stream : streams_) {
+    const bool wanted = which == Streams::All || stream->kind() == Stream::Kind::Blocking;
+    if (wanted && !stream->queue().idle()) ends.push_back(stream->queue().end());
+  }
+  return ends;
+}
+
+void Context::drain() {
+  for (const scheduler::Ticket& end : unfinished(Streams::All)) end.wait();
+  if (!legacy_->queue().idle()) legacy_->queue().end().wait();
+}
+
+// A host function that waited could be waiting for itself.
+Status Context::synchronise() {
+  if (thisThread().in_host_function) return cudaErrorNotPermitted;
+  drain();
+  return observe();
+}
+
+Status Context::await(const scheduler::Ticket& ticket) {
+  if (thisThread().in_host_function) return cudaErrorNotPermitted;
+  ticket.wait();
+  return observe();
+}
+
+void Context::raise(Status fault) {
+  Status none = cudaSuccess;
+  fault_.compare_exchange_strong(none, fault);
+}
+
+Status Context::observe() {
+  jit::flushDeviceOutput();
+  const Status status = fault_;
+  if (status != cudaSuccess) sticky_ = status;
+  return status;
+}
+
+Status Context::setLimit(int limit, size_t value) {
+  if (limit < 0 || limit >= std::ssize(limits_)) return cudaErrorUnsupportedLimit;
+  if (limit == cudaLimitStackSize && value > kMaxStackBytes) return cudaErrorInvalidValue;
+  if (limit == cudaLimitMallocHeapSize) {
+    if (value > totalMemory()) return cudaErrorMemoryAllocation;
+    if (!jit::setDeviceHeapSize(value)) return cudaErrorInvalidValue;
+  }
+  limits_[limit] = value;
+  return cudaSuccess;
+}
+
+Status Context::getLimit(size_t& value, int limit) const {
+  if (limit < 0 || limit >= std::ssize(limits_)) return cudaErrorUnsupportedLimit;
+  value = limits_[limit];
+  return cudaSuccess;
+}
+
+Status Context::setFlags(unsigned new_flags) {
+  if (!validContextFlags(new_flags)) return cudaErrorInvalidValue;
+  flags = new_flags;
+  return cudaSuccess;
+}
+
+Status Context::enablePeer(Context& peer, unsigned peer_flags) {
+  if (peer_flags != 0) return cudaErrorInvalidValue;
+  if (&peer.device_ == &device_) return cudaErrorInvalidDevice;
+  const std::scoped_lock lock(mutex_);
+  return peers_.insert(peer.id()).second ? cudaSuccess : cudaErrorPeerAccessAlreadyEnabled;
+}
+
+Status Context::disablePeer(Context& peer) {
+  const std::scoped_lock lock(mutex_);
+  return peers_.erase(peer.id()) != 0 ? cudaSuccess : cudaErrorPeerAccessNotEnabled;
+}
+
+bool validContextFlags(unsigned flags) {
+  const unsigned schedule = flags & CU_CTX_SCHED_MASK;
+  return (flags & ~CU_CTX_FLAGS_MASK) == 0 && (schedule & (schedule - 1)) == 0;
+}
+
+Status setCacheConfig(Context& context, int config) {
+  if (!validCacheConfig(config)) return cudaErrorInvalidValue;
+  context.cache_config = config;
+  return cudaSuccess;
+}
+
+Status setBankConfig(Context& context, int config) {
+  if (!validBankConfig(config)) return cudaErrorInvalidValue;
+  if (config != cudaSharedMemBankSizeDefault) context.bank_config = config;
+  return cudaSuccess;
+}
+
+void getPriorityRange(Context& /*context*/, int* least, int* greatest) {
+  if (least != nullptr) *least = 0;
+  if (greatest != nullptr) *greatest = kGreatestPriority;
+}
+
+}  // namespace heddle::device

@@ -1,0 +1,255 @@
+// The registry of address ranges, and the calls that allocate and free them.
+#include "libcuda_shim/device/memory.h"
+
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <bit>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <mutex>
+
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/heap.h"
+
+namespace heddle::device {
+namespace {
+
+constexpr size_t kPage = 4096;
+
+size_t machineMemory() {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  const size_t physical = machine.totalram * machine.mem_unit;
+  size_t container = 0;
+  const bool limited = static_cast<bool>(std::ifstream("/sys/fs/cgroup/memory.max") >> container);
+  return limited ? std::min(physical, container) : physical;
+}
+
+struct AddressSpace {
+  using Ranges = std::map<const std::byte*, Allocation>;
+
+  void add(Allocation allocation) {
+    allocation.id = ++last_id;
+    ranges.emplace(allocation.base, allocation);
+    used += allocation.block.size();
+  }
+
+  Ranges::iterator remove(Ranges::iterator range) {
+    const std::span<std::byte> block = range->second.block;
+    if (!block.empty()) heap.release(block);
+    used -= block.size();
+    return ranges.erase(range);
+  }
+
+  // The last range that overlaps the bytes from `first` to `last`.
+  [[nodiscard]] const Allocation* overlapping(const std::byte* first, const std::byte* last) const {
+    const auto next = ranges.upper_bound(last);
+    if (next == ranges.begin()) return nullptr;
+    const Allocation& range = std::prev(next)->second;
+    return range.base + range.size > first ? &range : nullptr;
+  }
+
+  [[nodiscard]] size_t available() const { return total - std::min(used, total); }
+
+  // A quarter of the machine is left to the host's side of the program.
+  const size_t total = roundUp(machineMemory() / 4 * 3, size_t{1} << 20);
+  std::mutex mutex;
+  Heap heap{total / 8};
+  Ranges ranges;
+  size_t used = 0;
+  uint64_t last_id = 0;
+};
+
+Allocation describe(const Context& context, MemoryKind kind, size_t size, unsigned flags) {
+  return {.size = size,
+          .kind = kind,
+          .flags = flags,
+          .device = context.device().ordinal(),
+          .context = handleOf(context)};
+}
+
+Status allocate(const Allocation& wanted, void*& pointer, size_t alignment = 1) {
+  pointer = wanted.size != 0 ? allocateRange(wanted, alignment) : nullptr;
+  return pointer != nullptr || wanted.size == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+// Queued work may still use the memory, so this waits for the contexts involved.
+Status releaseWhenIdle(Context& context, const Allocation& allocation) {
+  HEDDLE_CHECK(context.synchronise());
+  if (auto* owner = find<Context>(allocation.context); owner != nullptr && owner != &context) {
+    owner->drain();
+  }
+  releaseRange(allocation.base);
+  return cudaSuccess;
+}
+
+}  // namespace
+
+std::byte* allocateRange(Allocation wanted, size_t alignment) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  if (wanted.size > space.available()) return nullptr;
+  wanted.block = space.heap.allocate(wanted.size + (alignment > Heap::kAlignment ? alignment : 0));
+  if (wanted.block.empty()) return nullptr;
+  wanted.base =
+      std::bit_cast<std::byte*>(roundUp(std::bit_cast<size_t>(wanted.block.data()), alignment));
+  space.add(wanted);
+  return wanted.base;
+}
+
+bool adoptRange(const Allocation& allocation) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  if (space.overlapping(allocation.base, allocation.base + allocation.size - 1) != nullptr) {
+    return false;
+  }
+  space.add(allocation);
+  return true;
+}
+
+void releaseRange(const void* base) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  const auto range = space.ranges.find(static_cast<const std::byte*>(base));
+  if (range != space.ranges.end()) space.remove(range);
+}
+
+void releaseRangesOf(const Context& context) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  for (auto range = space.ranges.begin(); range != space.ranges.end();) {
+    const bool owned = range->second.context == handleOf(context) && !range->second.variable;
+    range = owned ? space.remove(range) : std::next(range);
+  }
+}
+
+std::optional<Allocation> findRange(const void* address) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  const auto* byte = static_cast<const std::byte*>(address);
+  const Allocation* range = space.overlapping(byte, byte);
+  return range != nullptr ? std::optional(*range) : std::nullopt;
+}
+
+size_t totalMemory() { return immortal<AddressSpace>().total; }
+
+void getMemoryInfo(Context& /*context*/, size_t* free_bytes, size_t* total_bytes) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  if (free_bytes != nullptr) *free_bytes = space.available();
+  if (total_bytes != nullptr) *total_bytes = space.total;
+}
+
+Status allocateDevice(Context& context, void*& pointer, size_t size) {
+  return allocate(describe(context, MemoryKind::Device, size, 0), pointer);
+}
+
+Status allocatePitched(Context& context, void*& pointer, size_t& pitch, size_t width, size_t height,
+                       size_t depth) {
+  if (width > totalMemory()) return cudaErrorMemoryAllocation;
+  pitch = roundUp(width, Heap::kAlignment);
+  size_t size = 0;
+  if (__builtin_mul_overflow(pitch, height, &size) || __builtin_mul_overflow(size, depth, &size)) {
+    return cudaErrorMemoryAllocation;
+  }
+  return allocateDevice(context, pointer, size);
+}
+
+Status allocateManaged(Context& context, void*& pointer, size_t size, unsigned flags) {
+  if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost) return cudaErrorInvalidValue;
+  return allocate(describe(context, MemoryKind::Managed, size, flags), pointer);
+}
+
+Status allocatePinned(Context& context, void*& pointer, size_t size, unsigned flags) {
+  constexpr unsigned kKnown =
+      cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined;
+  if ((flags & ~kKnown) != 0) return cudaErrorInvalidValue;
+  // Programs pass pinned buffers to direct I/O, which needs whole pages.
+  return allocate(describe(context, MemoryKind::Pinned, size, flags | cudaHostAllocMapped), pointer,
+                  size >= kPage ? kPage : 1);
+}
+
+Status freeDevice(Context& context, void* pointer) {
+  if (pointer == nullptr) return cudaSuccess;
+  const auto range = findRange(pointer);
+  if (!range || range->base != pointer || range->onHost() || range->variable) {
+    return cudaErrorInvalidValue;
+  }
+  return releaseWhenIdle(context, *range);
+}
+
+Status freePinned(Context& context, void* pointer) {
+  if (pointer == nullptr) return cudaSuccess;
+  const auto range = findRange(pointer);
+  if (!range || range->base != pointer || range->kind != MemoryKind::Pinned) {
+    return cudaErrorInvalidValue;
+  }
+  return releaseWhenIdle(context, *range);
+}
+
+Status registerHost(Context& context, void* pointer, size_t size, unsigned flags) {
+  constexpr unsigned kKnown = cudaHostRegisterPortable | cudaHostRegisterMapped |
+                              cudaHostRegisterIoMemory | cudaHostRegisterReadOnly;
+  const bool wraps = size > ~std::bit_cast<size_t>(pointer);
+  if (pointer == nullptr || size == 0 || wraps || (flags & ~kKnown) != 0)
+    return cudaErrorInvalidValue;
+  if (const auto known = findRange(pointer); known && known->kind != MemoryKind::Registered) {
+    return cudaErrorInvalidValue;
+  }
+  Allocation range =
+      describe(context, MemoryKind::Registered, size, flags | cudaHostRegisterMapped);
+  range.base = static_cast<std::byte*>(pointer);
+  return adoptRange(range) ? cudaSuccess : cudaErrorHostMemoryAlreadyRegistered;
+}
+
+Status unregisterHost(Context& context, void* pointer) {
+  const auto range = findRange(pointer);
+  if (!range) return pointer != nullptr ? cudaErrorHostMemoryNotRegistered : cudaErrorInvalidValue;
+  if (range->base != pointer || range->kind != MemoryKind::Registered) return cudaErrorInvalidValue;
+  return releaseWhenIdle(context, *range);
+}
+
+Status getMappedPointer(Context& /*context*/, void*& mapped, void* pointer, unsigned flags) {
+  const auto range = findRange(pointer);
+  if (flags != 0 || !range || range->kind == MemoryKind::Device) return cudaErrorInvalidValue;
+  mapped = pointer;
+  return cudaSuccess;
+}
+
+Status getHostFlags(Context& /*context*/, unsigned& flags, void* pointer) {
+  const auto range = findRange(pointer);
+  if (!range || !range->onHost()) return cudaErrorInvalidValue;
+  flags = range->flags;
+  return cudaSuccess;
+}
+
+Status checkManagedRange(const void* pointer, size_t size) {
+  const auto range = findRange(pointer);
+  const bool inside =
+      range && range->kind == MemoryKind::Managed && size <= range->bytesFrom(pointer);
+  return inside ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+int deviceOfLocation(int type, int id) {
+  if (type == cudaMemLocationTypeDevice) return id >= 0 ? id : cudaInvalidDeviceId;
+  const bool host = type >= cudaMemLocationTypeHost && type <= cudaMemLocationTypeHostNumaCurrent;
+  return host ? cudaCpuDeviceId : cudaInvalidDeviceId;
+}
+
+Status adviseMemory(Context& /*context*/, const void* pointer, size_t size, int advice,
+                    int device) {
+  if (advice < cudaMemAdviseSetReadMostly || advice > cudaMemAdviseUnsetAccessedBy) {
+    return cudaErrorInvalidValue;
+  }
+  const bool has_location =
+      advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
+  if (has_location && device != cudaCpuDeviceId && findDevice(device) == nullptr) {
+    return cudaErrorInvalidDevice;
+  }
+  return checkManagedRange(pointer, size);
+}
+
+}  // namespace heddle::device

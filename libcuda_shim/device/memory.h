@@ -1,0 +1,70 @@
+// The one address space of all devices and the host: which ranges CUDA knows, and as what.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "libcuda_shim/device/status.h"
+
+namespace heddle::device {
+
+class Context;
+
+enum class MemoryKind : uint8_t { Device, Managed, Pinned, Registered };
+
+struct Allocation {
+  std::byte* base = nullptr;
+  size_t size = 0;
+  MemoryKind kind = MemoryKind::Device;
+  unsigned flags = 0;  // as given to the call that made it
+  int device = 0;
+  CUcontext context = nullptr;  // null for a managed variable, which outlives every context
+  bool variable = false;        // belongs to a module, so a program cannot free it
+  uint64_t id = 0;
+  std::span<std::byte> block;  // its part of the heap; empty if the memory came from elsewhere
+
+  [[nodiscard]] bool onHost() const {
+    return kind == MemoryKind::Pinned || kind == MemoryKind::Registered;
+  }
+  // The bytes from `address`, which lies inside, to the end.
+  [[nodiscard]] size_t bytesFrom(const void* address) const {
+    return base + size - static_cast<const std::byte*>(address);
+  }
+};
+
+// Takes `wanted.size` bytes from the heap. Null if there is no room.
+std::byte* allocateRange(Allocation wanted, size_t alignment = 1);
+// Makes memory from elsewhere known. Fails if it overlaps a known range.
+bool adoptRange(const Allocation& allocation);
+// Forgets the range that starts at `base`, and gives it back if it is the heap's.
+void releaseRange(const void* base);
+// Releases all that a program allocated or registered in the context.
+void releaseRangesOf(const Context& context);
+// The range that contains `address`.
+std::optional<Allocation> findRange(const void* address);
+
+size_t totalMemory();
+
+// The calls of both APIs. An allocation of no bytes is a null pointer.
+void getMemoryInfo(Context& context, size_t* free_bytes, size_t* total_bytes);
+Status allocateDevice(Context& context, void*& pointer, size_t size);
+Status allocatePitched(Context& context, void*& pointer, size_t& pitch, size_t width, size_t height,
+                       size_t depth);
+Status allocateManaged(Context& context, void*& pointer, size_t size, unsigned flags);
+Status allocatePinned(Context& context, void*& pointer, size_t size, unsigned flags);
+Status freeDevice(Context& context, void* pointer);
+Status freePinned(Context& context, void* pointer);
+Status registerHost(Context& context, void* pointer, size_t size, unsigned flags);
+Status unregisterHost(Context& context, void* pointer);
+Status getMappedPointer(Context& context, void*& mapped, void* pointer, unsigned flags);
+Status getHostFlags(Context& context, unsigned& flags, void* pointer);
+
+// Advice, prefetches and attachments move nothing, as there is one memory. They are only checked.
+Status checkManagedRange(const void* pointer, size_t size);
+// The device that a location names, or cudaCpuDeviceId. Both APIs number locations alike.
+int deviceOfLocation(int type, int id);
+Status adviseMemory(Context& context, const void* pointer, size_t size, int advice, int device);
+
+}  // namespace heddle::device

@@ -1,0 +1,174 @@
+// Enqueues operations, and waits for them.
+#include "libcuda_shim/device/stream.h"
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <type_traits>
+
+#include "jit/log.h"
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/memory.h"
+
+namespace heddle::device {
+namespace {
+
+static_assert(sizeof(Context*) + sizeof(KernelLaunch) <= scheduler::Task::kInlineBytes,
+              "a launch must not need an allocation");
+
+// The size of an attribute's value, or 0 if streams have no such attribute.
+size_t attributeBytes(int attribute) {
+  switch (attribute) {
+    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW: return sizeof(CUaccessPolicyWindow);
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP: return sizeof(CUlaunchMemSyncDomainMap);
+    case CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN: return sizeof(int);
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+Stream::Stream(Context& context, Kind kind, int priority)
+    : context_(context), kind_(kind), queue_(pool()) {
+  attributes_[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority = priority;
+  attributes_[CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY].syncPolicy = CU_SYNC_POLICY_AUTO;
+}
+
+// The context outlives the task, because it drains its streams before it ends.
+template <class Work>
+void Stream::push(Work work) {
+  queue_.push([&context = context_, work = std::move(work)] {
+    if (context.fault() != cudaSuccess && !std::is_same_v<Work, Callback>) return;
+    try {
+      execute(work, context);
+    } catch (const std::exception& error) {
+      log(LogLevel::Error, "queued work failed: ", error.what());
+      context.raise(cudaErrorLaunchFailure);
+    }
+  });
+}
+
+void Stream::push(const RecordEvent& record) { record.event->markEndOf(queue_); }
+
+void Stream::push(const WaitEvent& wait) {
+  const scheduler::Ticket position = wait.event->position();
+  if (!position.reached()) queue_.waitFor(position);
+}
+
+Status Stream::enqueue(Operation operation) {
+  orderWithLegacyStream();
+  std::visit([this](auto& work) { push(std::move(work)); }, operation);
+  return cudaSuccess;
+}
+
+void Stream::orderWithLegacyStream() {
+  if (kind_ == Kind::Legacy) {
+    for (const auto& end : context_.unfinished(Context::Streams::Blocking)) queue_.waitFor(end);
+  } else if (kind_ == Kind::Blocking) {
+    const scheduler::Queue& legacy = context_.legacyStream().queue_;
+    if (!legacy.idle()) queue_.waitFor(legacy.end());
+  }
+}
+
+bool Stream::ready() const {
+  if (!queue_.idle()) return false;
+  if (kind_ == Kind::Legacy) return context_.unfinished(Context::Streams::Blocking).empty();
+  return kind_ == Kind::NonBlocking || context_.legacyStream().queue_.idle();
+}
+
+Status Stream::synchronise() {
+  if (kind_ == Kind::Legacy) orderWithLegacyStream();
+  return context_.await(queue_.end());
+}
+
+Status Stream::query() {
+  const bool done = kind_ == Kind::Legacy ? ready() : queue_.idle();
+  HEDDLE_CHECK(context_.observe());
+  return done ? cudaSuccess : cudaErrorNotReady;
+}
+
+Status Stream::setAttribute(int attribute, const void* value) {
+  if (value == nullptr || attributeBytes(attribute) == 0) return cudaErrorInvalidValue;
+  const std::scoped_lock lock(mutex_);
+  std::memcpy(&attributes_[attribute], value, attributeBytes(attribute));
+  return cudaSuccess;
+}
+
+Status Stream::getAttribute(int attribute, void* value) const {
+  if (value == nullptr || attributeBytes(attribute) == 0) return cudaErrorInvalidValue;
+  const std::scoped_lock lock(mutex_);
+  const auto found = attributes_.find(attribute);
+  const CUstreamAttrValue stored = found != attributes_.end() ? found->second : CUstreamAttrValue{};
+  std::memcpy(value, &stored, attributeBytes(attribute));
+  return cudaSuccess;
+}
+
+Status Stream::copyAttributes(Stream& source) {
+  if (&source.context_ != &context_) return cudaErrorInvalidValue;
+  if (&source == this) return cudaSuccess;
+  const std::scoped_lock lock(mutex_, source.mutex_);
+  attributes_ = source.attributes_;
+  return cudaSuccess;
+}
+
+int Stream::priority() const {
+  const std::scoped_lock lock(mutex_);
+  return std::clamp(attributes_.at(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority, kGreatestPriority, 0);
+}
+
+Status createStream(Context& context, CUstream& handle, unsigned flags, int priority) {
+  if ((flags & ~cudaStreamNonBlocking) != 0) return cudaErrorInvalidValue;
+  handle = handleOf(context.openStream(flags, priority));
+  return cudaSuccess;
+}
+
+Status destroyStream(CUstream handle) {
+  auto* stream = find<Stream>(handle);
+  if (stream == nullptr || stream->kind() == Stream::Kind::Legacy) {
+    return cudaErrorInvalidResourceHandle;
+  }
+  Context& context = stream->context();
+  context.closeStream(*stream);
+  return context.stickyError();
+}
+
+void getStreamFlags(Stream& stream, unsigned& flags) {
+  flags = stream.kind() == Stream::Kind::NonBlocking ? cudaStreamNonBlocking : cudaStreamDefault;
+}
+
+void getStreamPriority(Stream& stream, int& priority) { priority = stream.priority(); }
+
+void getStreamId(Stream& stream, unsigned long long& id) { id = stream.id(); }
+
+void getStreamDevice(Stream& stream, int& ordinal) {
+  ordinal = stream.context().device().ordinal();
+}
+
+Status launchHostFunction(Stream& stream, cudaHostFn_t function, void* data) {
+  return function != nullptr ? stream.enqueue(HostFunction{function, data}) : cudaErrorInvalidValue;
+}
+
+Status addCallback(Stream& stream, const Callback& callback, unsigned flags) {
+  return callback.function && flags == 0 ? stream.enqueue(callback) : cudaErrorInvalidValue;
+}
+
+Status attachMemory(Stream& stream, void* pointer, size_t size, unsigned flags) {
+  const bool single = flags == cudaMemAttachSingle && stream.kind() != Stream::Kind::Legacy;
+  if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost && !single) {
+    return cudaErrorInvalidValue;
+  }
+  return checkManagedRange(pointer, size);
+}
+
+Status prefetchMemory(Stream& /*stream*/, const void* pointer, size_t size, int device,
+                      unsigned flags) {
+  if (flags != 0) return cudaErrorInvalidValue;
+  if (device != cudaCpuDeviceId && findDevice(device) == nullptr) return cudaErrorInvalidDevice;
+  return checkManagedRange(pointer, size);
+}
+
+}  // namespace heddle::device

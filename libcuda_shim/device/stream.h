@@ -1,0 +1,64 @@
+// Streams: ordered queues of operations, and the implicit order around the legacy stream.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "libcuda_shim/device/object.h"
+#include "libcuda_shim/device/operation.h"
+#include "libcuda_shim/device/status.h"
+#include "scheduler/queue.h"
+
+namespace heddle::device {
+
+class Stream : public Object {
+ public:
+  using Handle = CUstream;
+  enum class Kind : uint8_t { Legacy, Blocking, NonBlocking };
+
+  Stream(Context& context, Kind kind, int priority);
+
+  [[nodiscard]] Context& context() const { return context_; }
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] const scheduler::Queue& queue() const { return queue_; }
+
+  // The one way in for all work. It does not wait.
+  Status enqueue(Operation operation);
+  // Whether work enqueued now would start at once.
+  [[nodiscard]] bool ready() const;
+  Status synchronise();
+  Status query();
+
+  // Attributes are hints, kept to be read back. Both APIs number them and lay them out alike.
+  Status setAttribute(int attribute, const void* value);
+  Status getAttribute(int attribute, void* value) const;
+  Status copyAttributes(Stream& source);
+  [[nodiscard]] int priority() const;
+
+ private:
+  void orderWithLegacyStream();
+  template <class Work>
+  void push(Work work);
+  void push(const RecordEvent& record);
+  void push(const WaitEvent& wait);
+
+  Context& context_;
+  Kind kind_;
+  scheduler::Queue queue_;
+  mutable std::mutex mutex_;
+  std::map<int, CUstreamAttrValue> attributes_;
+};
+
+// The calls of both APIs.
+Status createStream(Context& context, CUstream& handle, unsigned flags, int priority);
+Status destroyStream(CUstream handle);
+void getStreamFlags(Stream& stream, unsigned& flags);
+void getStreamPriority(Stream& stream, int& priority);
+void getStreamId(Stream& stream, unsigned long long& id);
+void getStreamDevice(Stream& stream, int& ordinal);
+Status launchHostFunction(Stream& stream, cudaHostFn_t function, void* data);
+Status addCallback(Stream& stream, const Callback& callback, unsigned flags);
+Status attachMemory(Stream& stream, void* pointer, size_t size, unsigned flags);
+Status prefetchMemory(Stream& stream, const void* pointer, size_t size, int device, unsigned flags);
+
+}  // namespace heddle::device

@@ -1,0 +1,134 @@
+// The registry of host stubs and shadow variables.
+#include "libcuda_shim/device/symbols.h"
+
+#include <bit>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/function.h"
+#include "libcuda_shim/device/thread.h"
+
+namespace heddle::device {
+namespace {
+
+struct Symbol {
+  enum class Kind : uint8_t { Kernel, Variable };
+  Kind kind;
+  Library* library;
+  const char* name;
+};
+
+class Registry {
+ public:
+  void add(const void* address, const Symbol& symbol) {
+    const std::scoped_lock lock(mutex_);
+    symbols_[address].push_back(symbol);
+    libraries_[symbol.library].addresses.push_back(address);
+  }
+
+  std::optional<Symbol> find(const void* address, Symbol::Kind kind) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = symbols_.find(address);
+    if (found == symbols_.end() || found->second.front().kind != kind) return std::nullopt;
+    return found->second.front();
+  }
+
+  struct Managed {
+    void** pointer;
+    const char* name;
+  };
+
+  void addManaged(const Library& library, const Managed& variable) {
+    const std::scoped_lock lock(mutex_);
+    libraries_[&library].managed.push_back(variable);
+  }
+
+  std::vector<Managed> managed(const Library& library) {
+    const std::scoped_lock lock(mutex_);
+    return libraries_[&library].managed;
+  }
+
+  void remove(const Library& library) {
+    const std::scoped_lock lock(mutex_);
+    for (const void* address : libraries_[&library].addresses) {
+      std::vector<Symbol>& symbols = symbols_[address];
+      std::erase_if(symbols, [&](const Symbol& symbol) { return symbol.library == &library; });
+      if (symbols.empty()) symbols_.erase(address);
+    }
+    libraries_.erase(&library);
+  }
+
+ private:
+  struct Registered {
+    std::vector<const void*> addresses;
+    std::vector<Managed> managed;
+  };
+  std::mutex mutex_;
+  // Several source files may register one template's stub. The first that is still loaded serves.
+  std::unordered_map<const void*, std::vector<Symbol>> symbols_;
+  std::unordered_map<const Library*, Registered> libraries_;
+};
+
+Registry& registry() { return immortal<Registry>(); }
+
+}  // namespace
+
+void registerKernel(Library& library, const void* stub, const char* name) {
+  registry().add(stub, {Symbol::Kind::Kernel, &library, name});
+}
+
+void registerVariable(Library& library, const void* shadow, const char* name) {
+  registry().add(shadow, {Symbol::Kind::Variable, &library, name});
+}
+
+void registerManagedVariable(Library& library, void** pointer, const char* name) {
+  registry().addManaged(library, {pointer, name});
+}
+
+Status bindManagedVariables(Context& context, Library& library) {
+  for (const auto& [pointer, name] : registry().managed(library)) {
+    const auto module = library.moduleIn(context);
+    if (!module) return module.status();
+    std::byte* address = (*module)->variable(name).data();
+    if (*pointer == address) continue;
+    *pointer = address;
+    registerVariable(library, address, name);
+  }
+  return cudaSuccess;
+}
+
+void forgetSymbols(const Library& library) { registry().remove(library); }
+
+Kernel* findKernel(const void* key) {
+  if (auto* kernel = find<Kernel>(key)) return kernel;
+  const auto symbol = registry().find(key, Symbol::Kind::Kernel);
+  return symbol ? &symbol->library->kernel(symbol->name) : nullptr;
+}
+
+Expected<Function*> findFunction(Context& context, const void* key) {
+  auto& recents = thisThread().recent_functions;
+  auto& recent = recents[std::bit_cast<size_t>(key) % recents.size()];
+  if (recent.key == key && recent.context == handleOf(context)) {
+    if (auto* function = find<Function>(recent.function)) return function;
+  }
+  Kernel* kernel = findKernel(key);
+  if (kernel == nullptr) return cudaErrorInvalidDeviceFunction;
+  const auto function = kernel->functionIn(context);
+  if (function) recent = {key, handleOf(context), handleOf(**function)};
+  return function;
+}
+
+Expected<std::span<std::byte>> findVariable(Context& context, const void* shadow) {
+  const auto symbol = registry().find(shadow, Symbol::Kind::Variable);
+  if (!symbol) return cudaErrorInvalidSymbol;
+  const auto module = symbol->library->moduleIn(context);
+  if (!module) return module.status();
+  const std::span<std::byte> variable = (*module)->variable(symbol->name);
+  if (variable.data() == nullptr) return cudaErrorInvalidSymbol;
+  return variable;
+}
+
+}  // namespace heddle::device

@@ -1,0 +1,141 @@
+// Checks copies and fills, and enqueues them.
+#include "libcuda_shim/device/transfer.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/memory.h"
+#include "libcuda_shim/device/stream.h"
+
+namespace heddle::device {
+namespace {
+
+// An asynchronous copy from pageable memory takes a snapshot up to this size, and else waits.
+constexpr size_t kMaxStagedBytes = size_t{1} << 20;
+
+enum class Side : uint8_t { Pageable, HostVisible, Device };
+
+bool isEmpty(const Extent& extent) {
+  return extent.width == 0 || extent.height == 0 || extent.depth == 0;
+}
+
+// a * b + c, or the largest size if that overflows.
+size_t multiplyAdd(size_t a, size_t b, size_t c) {
+  size_t result = 0;
+  const bool overflows =
+      __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result);
+  return overflows ? SIZE_MAX : result;
+}
+
+template <class Byte>
+Expected<Side> checkSide(const Rows<Byte>& rows, const Extent& extent, bool on_device) {
+  const size_t reach = multiplyAdd(extent.depth - 1, rows.layer_pitch,
+                                   multiplyAdd(extent.height - 1, rows.pitch, extent.width));
+  if (rows.start == nullptr || reach > PTRDIFF_MAX) return cudaErrorInvalidValue;
+  const std::optional<Allocation> range = findRange(rows.start);
+  if (range && reach <= range->bytesFrom(rows.start)) {
+    return range->kind == MemoryKind::Device ? Side::Device : Side::HostVisible;
+  }
+  // A program may register just a part of its own buffer.
+  if (on_device || (range && range->kind != MemoryKind::Registered)) return cudaErrorInvalidValue;
+  return Side::Pageable;
+}
+
+Expected<Rows<std::byte>> rowsAt(const Place& place, const Extent& extent) {
+  const bool has_layers = extent.depth > 1 || place.z != 0;
+  const bool has_rows = has_layers || extent.height > 1 || place.y != 0;
+  if (has_rows && multiplyAdd(1, place.x, extent.width) > place.pitch)
+    return cudaErrorInvalidPitchValue;
+  if (has_layers && multiplyAdd(1, place.y, extent.height) > place.height)
+    return cudaErrorInvalidValue;
+  const size_t layer_pitch = multiplyAdd(place.pitch, place.height, 0);
+  const size_t offset =
+      multiplyAdd(place.z, layer_pitch, multiplyAdd(place.y, place.pitch, place.x));
+  if (place.base == nullptr || offset > PTRDIFF_MAX) return cudaErrorInvalidValue;
+  auto* start = static_cast<std::byte*>(const_cast<void*>(place.base)) + offset;
+  return Rows<std::byte>{start, place.pitch, layer_pitch};
+}
+
+// The same copy, from a snapshot of its source.
+Copy staged(const Copy& copy, Context& context) {
+  const auto& [width, height, depth] = copy.extent;
+  const auto snapshot = std::make_shared_for_overwrite<std::byte[]>(width * height * depth);
+  execute(Copy{{snapshot.get(), width, width * height}, copy.from, copy.extent}, context);
+  return {copy.to, {snapshot.get(), width, width * height}, copy.extent, snapshot};
+}
+
+// Where nothing is in the way, the caller does the work without troubling the queue.
+template <class Work>
+Status complete(Stream& stream, const Work& work) {
+  if (!stream.ready()) {
+    HEDDLE_CHECK(stream.enqueue(work));
+    return stream.synchronise();
+  }
+  HEDDLE_CHECK(stream.context().observe());
+  execute(work, stream.context());
+  return cudaSuccess;
+}
+
+}  // namespace
+
+Copy linearCopy(void* to, const void* from, size_t size) {
+  return {{static_cast<std::byte*>(to)}, {static_cast<const std::byte*>(from)}, {size}};
+}
+
+Expected<Copy> pitchedCopy(const Place& to, const Place& from, const Extent& extent) {
+  if (isEmpty(extent)) return Copy{};
+  const auto destination = rowsAt(to, extent);
+  if (!destination) return destination.status();
+  const auto source = rowsAt(from, extent);
+  if (!source) return source.status();
+  const auto& [start, pitch, layer_pitch] = *source;
+  return Copy{*destination, {start, pitch, layer_pitch}, extent};
+}
+
+Fill linearFill(void* to, uint32_t value, uint32_t element_bytes, size_t count) {
+  return {
+      {static_cast<std::byte*>(to)}, {multiplyAdd(count, element_bytes, 0)}, value, element_bytes};
+}
+
+Expected<Fill> pitchedFill(const Place& to, uint32_t value, uint32_t element_bytes,
+                           const Extent& extent) {
+  if (isEmpty(extent)) return Fill{};
+  const auto rows = rowsAt(to, extent);
+  if (!rows) return cudaErrorInvalidValue;
+  return Fill{*rows, extent, value, element_bytes};
+}
+
+Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form) {
+  if (static_cast<unsigned>(direction) > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
+  if (isEmpty(copy.extent)) return cudaSuccess;
+  const bool both = direction == cudaMemcpyDeviceToDevice;
+  const auto to = checkSide(copy.to, copy.extent, both || direction == cudaMemcpyHostToDevice);
+  if (!to) return to.status();
+  const auto from = checkSide(copy.from, copy.extent, both || direction == cudaMemcpyDeviceToHost);
+  if (!from) return from.status();
+
+  const Side needed = form == Form::Synchronous ? Side::Device : Side::HostVisible;
+  if (std::min(*to, *from) >= needed) return stream.enqueue(copy);
+  const bool small = copy.extent.width * copy.extent.height * copy.extent.depth <= kMaxStagedBytes;
+  if (form == Form::Asynchronous && *to != Side::Pageable && small && !stream.ready()) {
+    return stream.enqueue(staged(copy, stream.context()));
+  }
+  return complete(stream, copy);
+}
+
+Status submitFill(Stream& stream, const Fill& fill, Form form) {
+  if (isEmpty(fill.extent)) return cudaSuccess;
+  const size_t pitch = fill.extent.height > 1 ? fill.to.pitch : 0;
+  if ((std::bit_cast<size_t>(fill.to.start) | pitch) % fill.element_bytes != 0) {
+    return cudaErrorInvalidValue;
+  }
+  const auto side = checkSide(fill.to, fill.extent, /*on_device=*/true);
+  if (!side) return side.status();
+  return form == Form::Synchronous && *side != Side::Device ? complete(stream, fill)
+                                                            : stream.enqueue(fill);
+}
+
+}  // namespace heddle::device

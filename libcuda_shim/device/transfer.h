@@ -1,0 +1,38 @@
+// Copies and fills: their checks, and when the host must wait for them.
+#pragma once
+
+#include <cstddef>
+
+#include "libcuda_shim/device/operation.h"
+#include "libcuda_shim/device/status.h"
+
+namespace heddle::device {
+
+class Stream;
+
+// Which of a call's two forms was used. Each waits or not as CUDA documents for the memory
+// involved.
+enum class Form : uint8_t { Synchronous, Asynchronous };
+
+// One side of a copy: a position in pitched memory with `height` rows in each layer.
+struct Place {
+  const void* base = nullptr;
+  size_t pitch = 0;
+  size_t height = 0;
+  size_t x = 0;  // in bytes
+  size_t y = 0;
+  size_t z = 0;
+};
+
+Copy linearCopy(void* to, const void* from, size_t size);
+Expected<Copy> pitchedCopy(const Place& to, const Place& from, const Extent& extent);
+Fill linearFill(void* to, uint32_t value, uint32_t element_bytes, size_t count);
+Expected<Fill> pitchedFill(const Place& to, uint32_t value, uint32_t element_bytes,
+                           const Extent& extent);
+
+// A side that `direction` puts on the device must be memory that CUDA knows, and neither side may
+// run past the end of its allocation.
+Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form);
+Status submitFill(Stream& stream, const Fill& fill, Form form);
+
+}  // namespace heddle::device

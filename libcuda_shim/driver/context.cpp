@@ -1,0 +1,172 @@
+// The driver's calls on contexts.
+#include "libcuda_shim/device/context.h"
+
+#include <cuda.h>
+
+#include "libcuda_shim/device/call.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/thread.h"
+
+using namespace heddle::device;
+
+namespace {
+
+// The version of the API that every context since CUDA 3.2 reports.
+constexpr unsigned kContextVersion = 3020;
+
+Status createContext(CUcontext& handle, const CUctxCreateParams* parameters, unsigned flags,
+                     Device& device) {
+  if (!validContextFlags(flags)) return cudaErrorInvalidValue;
+  if (parameters != nullptr && parameters->numExecAffinityParams > 0)
+    return cudaErrorUnsupportedExecAffinity;
+  if (parameters != nullptr && parameters->cigParams != nullptr)
+    return unsupported("contexts shared with graphics");
+  handle = handleOf(Context::open(device, flags));
+  thisThread().contexts.push_back(handle);
+  return cudaSuccess;
+}
+
+// The calls that take a bare handle work in spite of a sticky error.
+Status destroyContext(CUcontext handle) {
+  if (handle == nullptr) return cudaErrorInvalidValue;
+  auto* context = find<Context>(handle);
+  if (context == nullptr || context->isPrimary()) return cudaErrorDeviceUninitialized;
+  if (currentContextHandle() == handle) setCurrentContext(nullptr);
+  context->reset();
+  context->retire();
+  return cudaSuccess;
+}
+
+Status pushContext(CUcontext handle) {
+  if (handle == nullptr) return cudaErrorInvalidValue;
+  if (find<Context>(handle) == nullptr) return cudaErrorDeviceUninitialized;
+  thisThread().contexts.push_back(handle);
+  return cudaSuccess;
+}
+
+Status popContext(CUcontext* popped) {
+  CUcontext handle = currentContextHandle();
+  if (popped != nullptr) *popped = handle;
+  setCurrentContext(nullptr);
+  return handle != nullptr ? cudaSuccess : cudaErrorDeviceUninitialized;
+}
+
+Status setContext(CUcontext handle) {
+  if (handle != nullptr && find<Context>(handle) == nullptr) return cudaErrorDeviceUninitialized;
+  setCurrentContext(handle);
+  return cudaSuccess;
+}
+
+Status getDevice(CUdevice& device, CUcontext handle) {
+  const auto context = liveContext(Api::Driver, handle);
+  if (context) device = (*context)->device().ordinal();
+  return context.status();
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* parameters, unsigned flags,
+                     CUdevice device) {
+  return driverCall(__func__, createContext, context, parameters, flags, device);
+}
+
+CUresult cuCtxCreate_v3(CUcontext* context, CUexecAffinityParam* affinities, int count,
+                        unsigned flags, CUdevice device) {
+  const CUctxCreateParams parameters{affinities, count};
+  return driverCall(__func__, createContext, context, &parameters, flags, device);
+}
+
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
+  return driverCall(__func__, createContext, context, nullptr, flags, device);
+}
+
+CUresult cuCtxDestroy(CUcontext context) { return driverCall(__func__, destroyContext, context); }
+
+CUresult cuCtxPushCurrent(CUcontext context) { return driverCall(__func__, pushContext, context); }
+
+CUresult cuCtxPopCurrent(CUcontext* context) { return driverCall(__func__, popContext, context); }
+
+CUresult cuCtxSetCurrent(CUcontext context) { return driverCall(__func__, setContext, context); }
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return driverCall(__func__, [](CUcontext& out) { out = currentContextHandle(); }, context);
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return driverCall(__func__, getDevice, device, kCurrent);
+}
+
+CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
+  return driverCall(__func__, getDevice, device, context);
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  return driverCall(
+      __func__, [](Context& found, unsigned long long& out) { out = found.id(); }, context, id);
+}
+
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
+  return driverCall(
+      __func__, [](Context&, unsigned& out) { out = kContextVersion; }, context, version);
+}
+
+CUresult cuCtxGetFlags(unsigned* flags) {
+  return driverCall(
+      __func__, [](Context& context, unsigned& out) { out = context.flags; }, kCurrent, flags);
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  return driverCall(__func__, &Context::setFlags, kCurrent, flags);
+}
+
+CUresult cuCtxSynchronize() { return driverCall(__func__, &Context::synchronise, kCurrent); }
+
+CUresult cuCtxSynchronize_v2(CUcontext context) {
+  return driverCall(__func__, &Context::synchronise, context);
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  return driverCall(__func__, &Context::setLimit, kCurrent, limit, value);
+}
+
+CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
+  return driverCall(__func__, &Context::getLimit, kCurrent, value, limit);
+}
+
+CUresult cuCtxSetCacheConfig(CUfunc_cache config) {
+  return driverCall(__func__, setCacheConfig, kCurrent, config);
+}
+
+CUresult cuCtxGetCacheConfig(CUfunc_cache* config) {
+  return driverCall(__func__, getCacheConfig<CUfunc_cache>, kCurrent, config);
+}
+
+CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
+  return driverCall(__func__, setBankConfig, kCurrent, config);
+}
+
+CUresult cuCtxGetSharedMemConfig(CUsharedconfig* config) {
+  return driverCall(__func__, getBankConfig<CUsharedconfig>, kCurrent, config);
+}
+
+CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  return driverCall(__func__, getPriorityRange, kCurrent, least, greatest);
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return driverCall(__func__, &Context::enablePeer, kCurrent, peer, flags);
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+  return driverCall(__func__, &Context::disablePeer, kCurrent, peer);
+}
+
+CUresult cuCtxResetPersistingL2Cache() { return driverCall(__func__, acceptHint, kCurrent); }
+
+CUresult cuProfilerStart() { return driverCall(__func__, acceptHint, kCurrent); }
+
+CUresult cuProfilerStop() { return driverCall(__func__, acceptHint, kCurrent); }
+
+}  // extern "C"

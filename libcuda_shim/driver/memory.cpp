@@ -1,0 +1,209 @@
+// The driver's calls that allocate and describe memory.
+#include "libcuda_shim/device/memory.h"
+
+#include <cuda.h>
+
+#include <cstring>
+#include <optional>
+
+#include "libcuda_shim/device/call.h"
+#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/driver/address.h"
+
+using namespace heddle::device;
+
+namespace {
+
+// Unlike the runtime, the driver refuses to allocate nothing.
+Status allocateSome(Context& context, void*& pointer, size_t size) {
+  return size != 0 ? allocateDevice(context, pointer, size) : cudaErrorInvalidValue;
+}
+
+Status allocateSomeManaged(Context& context, void*& pointer, size_t size, unsigned flags) {
+  return size != 0 ? allocateManaged(context, pointer, size, flags) : cudaErrorInvalidValue;
+}
+
+Status allocateRows(Context& context, void*& pointer, size_t& pitch, size_t width, size_t height,
+                    unsigned element_bytes) {
+  if (width == 0 || height == 0 ||
+      (element_bytes != 4 && element_bytes != 8 && element_bytes != 16))
+    return cudaErrorInvalidValue;
+  return allocatePitched(context, pointer, pitch, width, height, 1);
+}
+
+Status getAddressRange(Context& /*context*/, void** base, size_t* size, void* pointer) {
+  const auto range = findRange(pointer);
+  if (!range) return cudaErrorSymbolNotFound;
+  if (base != nullptr) *base = range->base;
+  if (size != nullptr) *size = range->size;
+  return cudaSuccess;
+}
+
+template <class T>
+Status store(void* result, T value) {
+  std::memcpy(result, &value, sizeof value);
+  return cudaSuccess;
+}
+
+// An unknown pointer has null values.
+Status describePointer(void* result, CUpointer_attribute attribute, void* pointer,
+                       const std::optional<Allocation>& found) {
+  if (result == nullptr) return cudaErrorInvalidValue;
+  const Allocation range = found.value_or(Allocation{.device = CU_DEVICE_INVALID});
+  const unsigned known = found ? 1 : 0;
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return store(result, range.context);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return store(result, known * (range.onHost() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE));
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return store(result, found ? pointer : nullptr);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return store(result, range.kind != MemoryKind::Device ? pointer : nullptr);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return store(result, range.id);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return store<unsigned>(result, range.kind == MemoryKind::Managed);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return store(result, range.device);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return store(result, range.base);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return store(result, range.size);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_MAPPED: return store(result, known);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+      return store(result, known * CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return store(result, 0U);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return store<CUmemoryPool>(result, nullptr);
+    default: return cudaErrorInvalidValue;
+  }
+}
+
+Status getPointerAttribute(void* result, CUpointer_attribute attribute, void* pointer) {
+  const auto range = findRange(pointer);
+  if (!range ||
+      (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER && range->kind == MemoryKind::Device))
+    return cudaErrorInvalidValue;
+  return describePointer(result, attribute, pointer, range);
+}
+
+Status getPointerAttributes(unsigned count, const CUpointer_attribute* attributes, void** results,
+                            void* pointer) {
+  if (attributes == nullptr || results == nullptr) return cudaErrorInvalidValue;
+  const auto range = findRange(pointer);
+  for (unsigned i = 0; i < count; ++i)
+    HEDDLE_CHECK(describePointer(results[i], attributes[i], pointer, range));
+  return cudaSuccess;
+}
+
+// The one attribute that can be set concerns other hardware's view of the memory.
+Status setPointerAttribute(const void* value, CUpointer_attribute attribute, void* pointer) {
+  const bool valid =
+      value != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && findRange(pointer);
+  return valid ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+int deviceOf(CUmemLocation location) { return deviceOfLocation(location.type, location.id); }
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  return driverCall(__func__, allocateSome, kCurrent, asPointer(address), size);
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
+                         unsigned element_bytes) {
+  return driverCall(__func__, allocateRows, kCurrent, asPointer(address), pitch, width, height,
+                    element_bytes);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
+  return driverCall(__func__, allocateSomeManaged, kCurrent, asPointer(address), size, flags);
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return driverCall(__func__, freeDevice, kCurrent, asPointer(address));
+}
+
+CUresult cuMemAllocHost(void** pointer, size_t size) {
+  return driverCall(__func__, allocatePinned, kCurrent, pointer, size, 0);
+}
+
+CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
+  return driverCall(__func__, allocatePinned, kCurrent, pointer, size, flags);
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  return driverCall(__func__, freePinned, kCurrent, pointer);
+}
+
+CUresult cuMemHostRegister(void* pointer, size_t size, unsigned flags) {
+  return driverCall(__func__, registerHost, kCurrent, pointer, size, flags);
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return driverCall(__func__, unregisterHost, kCurrent, pointer);
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* mapped, void* pointer, unsigned flags) {
+  return driverCall(__func__, getMappedPointer, kCurrent, asPointer(mapped), pointer, flags);
+}
+
+CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
+  return driverCall(__func__, getHostFlags, kCurrent, flags, pointer);
+}
+
+CUresult cuMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
+  return driverCall(__func__, getMemoryInfo, kCurrent, free_bytes, total_bytes);
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
+  return driverCall(__func__, getAddressRange, kCurrent, asPointer(base), size, asPointer(address));
+}
+
+CUresult cuPointerGetAttribute(void* result, CUpointer_attribute attribute, CUdeviceptr address) {
+  return driverCall(__func__, getPointerAttribute, result, attribute, asPointer(address));
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** results,
+                                CUdeviceptr address) {
+  return driverCall(__func__, getPointerAttributes, count, attributes, results, asPointer(address));
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
+                               CUdeviceptr address) {
+  return driverCall(__func__, setPointerAttribute, value, attribute, asPointer(address));
+}
+
+CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
+  return driverCall(__func__, attachMemory, stream, asPointer(address), size, flags);
+}
+
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUmemLocation location,
+                            unsigned flags, CUstream stream) {
+  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, deviceOf(location),
+                    flags);
+}
+
+CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice,
+                     CUmemLocation location) {
+  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice,
+                    deviceOf(location));
+}
+
+// The first versions of those two, whose names cuda.h hides.
+#undef cuMemPrefetchAsync
+#undef cuMemAdvise
+
+CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstream stream) {
+  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, device, 0);
+}
+
+CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device) {
+  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice, device);
+}
+
+}  // extern "C"

@@ -1,0 +1,116 @@
+// The driver's calls on streams and events.
+#include "libcuda_shim/device/stream.h"
+
+#include <cuda.h>
+
+#include "libcuda_shim/device/call.h"
+#include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/event.h"
+
+using namespace heddle::device;
+
+namespace {
+
+void getContext(Stream& stream, CUcontext& context, CUgreenCtx* green) {
+  context = handleOf(stream.context());
+  if (green != nullptr) *green = nullptr;
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return driverCall(__func__, createStream, kCurrent, stream, flags, 0);
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priority) {
+  return driverCall(__func__, createStream, kCurrent, stream, flags, priority);
+}
+
+CUresult cuStreamDestroy(CUstream stream) { return driverCall(__func__, destroyStream, stream); }
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return driverCall(__func__, &Stream::synchronise, stream);
+}
+
+CUresult cuStreamQuery(CUstream stream) { return driverCall(__func__, &Stream::query, stream); }
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  return driverCall(__func__, getStreamFlags, stream, flags);
+}
+
+CUresult cuStreamGetPriority(CUstream stream, int* priority) {
+  return driverCall(__func__, getStreamPriority, stream, priority);
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return driverCall(__func__, getStreamId, stream, id);
+}
+
+CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
+  return driverCall(__func__, getStreamDevice, stream, device);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return driverCall(__func__, getContext, stream, context, nullptr);
+}
+
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green) {
+  return driverCall(__func__, getContext, stream, context, green);
+}
+
+CUresult cuStreamSetAttribute(CUstream stream, CUstreamAttrID attribute,
+                              const CUstreamAttrValue* value) {
+  return driverCall(__func__, &Stream::setAttribute, stream, attribute, value);
+}
+
+CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID attribute, CUstreamAttrValue* value) {
+  return driverCall(__func__, &Stream::getAttribute, stream, attribute, value);
+}
+
+CUresult cuStreamCopyAttributes(CUstream to, CUstream from) {
+  return driverCall(__func__, &Stream::copyAttributes, to, from);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  return driverCall(__func__, waitEvent, stream, event, flags);
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  return driverCall(__func__, launchHostFunction, stream, function, data);
+}
+
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void* data,
+                             unsigned flags) {
+  Callback callback;
+  if (function != nullptr)
+    callback.function = [=](Status status) { function(stream, driverResult(status), data); };
+  return driverCall(__func__, addCallback, stream, callback, flags);
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return driverCall(__func__, createEvent, kCurrent, event, flags);
+}
+
+CUresult cuEventDestroy(CUevent event) { return driverCall(__func__, destroyEvent, event); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return driverCall(__func__, recordEvent, event, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  return driverCall(__func__, recordEvent, event, stream, flags);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return driverCall(__func__, &Event::synchronise, event);
+}
+
+CUresult cuEventQuery(CUevent event) { return driverCall(__func__, &Event::query, event); }
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return driverCall(__func__, &Event::millisecondsUntil, start, end, milliseconds);
+}
+
+}  // extern "C"

@@ -1,0 +1,218 @@
+// The driver's copies and fills.
+#include "libcuda_shim/device/transfer.h"
+
+#include <cuda.h>
+
+#include "libcuda_shim/device/call.h"
+#include "libcuda_shim/driver/address.h"
+
+using namespace heddle::device;
+
+namespace {
+
+Copy copyBetween(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return linearCopy(asPointer(to), asPointer(from), size);
+}
+
+Status copyPeer(Stream& stream, const Copy& copy, Context& /*to*/, Context& /*from*/, Form form) {
+  return submitCopy(stream, copy, cudaMemcpyDeviceToDevice, form);
+}
+
+// Null if the type is not one of linear memory.
+const void* baseOf(CUmemorytype type, const void* host, CUdeviceptr device) {
+  if (type == CU_MEMORYTYPE_HOST) return host;
+  return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED ? asPointer(device)
+                                                                       : nullptr;
+}
+
+cudaMemcpyKind directionOf(CUmemorytype to, CUmemorytype from) {
+  if (from == CU_MEMORYTYPE_DEVICE)
+    return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyDeviceToDevice : cudaMemcpyDeviceToHost;
+  return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDefault;
+}
+
+// For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
+template <class Parameters>
+Status copyRows(Stream& stream, const Parameters& p, Form form) {
+  if (p.dstMemoryType == CU_MEMORYTYPE_ARRAY || p.srcMemoryType == CU_MEMORYTYPE_ARRAY)
+    return unsupported("copies of arrays");
+  Place to{.base = baseOf(p.dstMemoryType, p.dstHost, p.dstDevice),
+           .pitch = p.dstPitch,
+           .x = p.dstXInBytes,
+           .y = p.dstY};
+  Place from{.base = baseOf(p.srcMemoryType, p.srcHost, p.srcDevice),
+             .pitch = p.srcPitch,
+             .x = p.srcXInBytes,
+             .y = p.srcY};
+  Extent extent{p.WidthInBytes, p.Height};
+  if constexpr (requires { p.Depth; }) {
+    to.height = p.dstHeight;
+    to.z = p.dstZ;
+    from.height = p.srcHeight;
+    from.z = p.srcZ;
+    extent.depth = p.Depth;
+  }
+  const auto copy = pitchedCopy(to, from, extent);
+  return copy ? submitCopy(stream, *copy, directionOf(p.dstMemoryType, p.srcMemoryType), form)
+              : copy.status();
+}
+
+template <class Element>
+Fill fillOf(CUdeviceptr to, Element value, size_t count) {
+  return linearFill(asPointer(to), value, sizeof value, count);
+}
+
+template <class Element>
+Expected<Fill> fillOf(CUdeviceptr to, size_t pitch, Element value, size_t width, size_t height) {
+  return pitchedFill({asPointer(to), pitch}, value, sizeof value,
+                     {fillOf(to, value, width).extent.width, height});
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream, copyBetween(to, from, size),
+                    cudaMemcpyDefault, Form::Synchronous);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, copyBetween(to, from, size), cudaMemcpyDefault,
+                    Form::Asynchronous);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream, linearCopy(asPointer(to), from, size),
+                    cudaMemcpyHostToDevice, Form::Synchronous);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, linearCopy(asPointer(to), from, size),
+                    cudaMemcpyHostToDevice, Form::Asynchronous);
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream, linearCopy(to, asPointer(from), size),
+                    cudaMemcpyDeviceToHost, Form::Synchronous);
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, linearCopy(to, asPointer(from), size),
+                    cudaMemcpyDeviceToHost, Form::Asynchronous);
+}
+
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream, copyBetween(to, from, size),
+                    cudaMemcpyDeviceToDevice, Form::Synchronous);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, copyBetween(to, from, size),
+                    cudaMemcpyDeviceToDevice, Form::Asynchronous);
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                      CUcontext from_context, size_t size) {
+  return driverCall(__func__, copyPeer, kDefaultStream, copyBetween(to, from, size), to_context,
+                    from_context, Form::Synchronous);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t size, CUstream stream) {
+  return driverCall(__func__, copyPeer, stream, copyBetween(to, from, size), to_context,
+                    from_context, Form::Asynchronous);
+}
+
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D* parameters) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY2D>, kDefaultStream, parameters,
+                    Form::Synchronous);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* parameters, CUstream stream) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY2D>, stream, parameters, Form::Asynchronous);
+}
+
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* parameters) { return cuMemcpy2D(parameters); }
+
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D* parameters) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY3D>, kDefaultStream, parameters,
+                    Form::Synchronous);
+}
+
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* parameters, CUstream stream) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY3D>, stream, parameters, Form::Asynchronous);
+}
+
+CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* parameters) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY3D_PEER>, kDefaultStream, parameters,
+                    Form::Synchronous);
+}
+
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* parameters, CUstream stream) {
+  return driverCall(__func__, copyRows<CUDA_MEMCPY3D_PEER>, stream, parameters, Form::Asynchronous);
+}
+
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t count) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, value, count),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, value, count), Form::Asynchronous);
+}
+
+CUresult cuMemsetD16(CUdeviceptr to, unsigned short value, size_t count) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, value, count),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, value, count), Form::Asynchronous);
+}
+
+CUresult cuMemsetD32(CUdeviceptr to, unsigned value, size_t count) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, value, count),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, value, count), Form::Asynchronous);
+}
+
+CUresult cuMemsetD2D8(CUdeviceptr to, size_t pitch, unsigned char value, size_t width,
+                      size_t height) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, pitch, value, width, height),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char value, size_t width,
+                           size_t height, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, pitch, value, width, height),
+                    Form::Asynchronous);
+}
+
+CUresult cuMemsetD2D16(CUdeviceptr to, size_t pitch, unsigned short value, size_t width,
+                       size_t height) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, pitch, value, width, height),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short value, size_t width,
+                            size_t height, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, pitch, value, width, height),
+                    Form::Asynchronous);
+}
+
+CUresult cuMemsetD2D32(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height) {
+  return driverCall(__func__, submitFill, kDefaultStream, fillOf(to, pitch, value, width, height),
+                    Form::Synchronous);
+}
+
+CUresult cuMemsetD2D32Async(CUdeviceptr to, size_t pitch, unsigned value, size_t width,
+                            size_t height, CUstream stream) {
+  return driverCall(__func__, submitFill, stream, fillOf(to, pitch, value, width, height),
+                    Form::Asynchronous);
+}
+
+}  // extern "C"

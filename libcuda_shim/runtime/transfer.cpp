@@ -1,0 +1,201 @@
+// The runtime's copies and fills, and its access to device variables.
+#include "libcuda_shim/device/transfer.h"
+
+#include <cuda_runtime_api.h>
+
+#include "libcuda_shim/device/call.h"
+#include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/symbols.h"
+
+using namespace heddle::device;
+
+namespace {
+
+Place placeOf(const cudaPitchedPtr& memory, const cudaPos& position = {}) {
+  return {memory.ptr, memory.pitch, memory.ysize, position.x, position.y, position.z};
+}
+
+Extent extentOf(const cudaExtent& extent) { return {extent.width, extent.height, extent.depth}; }
+
+// For cudaMemcpy3DParms and cudaMemcpy3DPeerParms.
+template <class Parameters>
+Expected<Copy> copyOf(const Parameters& p) {
+  if (p.srcArray != nullptr || p.dstArray != nullptr) return unsupported("copies of arrays");
+  return pitchedCopy(placeOf(p.dstPtr, p.dstPos), placeOf(p.srcPtr, p.srcPos), extentOf(p.extent));
+}
+
+Status copy3D(Stream& stream, const cudaMemcpy3DParms& parameters, Form form) {
+  const auto copy = copyOf(parameters);
+  return copy ? submitCopy(stream, *copy, parameters.kind, form) : copy.status();
+}
+
+Status copyPeer(Stream& stream, const Copy& copy, Device& /*to*/, Device& /*from*/, Form form) {
+  return submitCopy(stream, copy, cudaMemcpyDeviceToDevice, form);
+}
+
+Status copy3DPeer(Stream& stream, const cudaMemcpy3DPeerParms& parameters, Form form) {
+  if (findDevice(parameters.dstDevice) == nullptr || findDevice(parameters.srcDevice) == nullptr)
+    return cudaErrorInvalidDevice;
+  const auto copy = copyOf(parameters);
+  return copy ? submitCopy(stream, *copy, cudaMemcpyDeviceToDevice, form) : copy.status();
+}
+
+// The address of `size` bytes in a variable. `with_host` is the direction that involves the host.
+Expected<std::byte*> partOfSymbol(Stream& stream, const void* symbol, size_t size, size_t offset,
+                                  cudaMemcpyKind kind, cudaMemcpyKind with_host) {
+  const auto variable = findVariable(stream.context(), symbol);
+  if (!variable) return variable.status();
+  if (offset > variable->size() || size > variable->size() - offset) return cudaErrorInvalidValue;
+  if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
+    return cudaErrorInvalidMemcpyDirection;
+  return variable->data() + offset;
+}
+
+Status copyToSymbol(Stream& stream, const void* symbol, const void* from, size_t size,
+                    size_t offset, cudaMemcpyKind kind, Form form) {
+  const auto to = partOfSymbol(stream, symbol, size, offset, kind, cudaMemcpyHostToDevice);
+  return to ? submitCopy(stream, linearCopy(*to, from, size), kind, form) : to.status();
+}
+
+Status copyFromSymbol(Stream& stream, void* to, const void* symbol, size_t size, size_t offset,
+                      cudaMemcpyKind kind, Form form) {
+  const auto from = partOfSymbol(stream, symbol, size, offset, kind, cudaMemcpyDeviceToHost);
+  return from ? submitCopy(stream, linearCopy(to, *from, size), kind, form) : from.status();
+}
+
+Status getSymbolAddress(Context& context, void*& address, const void* symbol) {
+  const auto variable = findVariable(context, symbol);
+  if (variable) address = variable->data();
+  return variable.status();
+}
+
+Status getSymbolSize(Context& context, size_t& size, const void* symbol) {
+  const auto variable = findVariable(context, symbol);
+  if (variable) size = variable->size();
+  return variable.status();
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
+  return runtimeCall(__func__, submitCopy, kDefaultStream, linearCopy(to, from, size), kind,
+                     Form::Synchronous);
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  return runtimeCall(__func__, submitCopy, stream, linearCopy(to, from, size), kind,
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t height, cudaMemcpyKind kind) {
+  return runtimeCall(__func__, submitCopy, kDefaultStream,
+                     pitchedCopy({to, to_pitch}, {from, from_pitch}, {width, height}), kind,
+                     Form::Synchronous);
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  return runtimeCall(__func__, submitCopy, stream,
+                     pitchedCopy({to, to_pitch}, {from, from_pitch}, {width, height}), kind,
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* parameters) {
+  return runtimeCall(__func__, copy3D, kDefaultStream, parameters, Form::Synchronous);
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* parameters, cudaStream_t stream) {
+  return runtimeCall(__func__, copy3D, stream, parameters, Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                           size_t size) {
+  return runtimeCall(__func__, copyPeer, kDefaultStream, linearCopy(to, from, size), to_device,
+                     from_device, Form::Synchronous);
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                size_t size, cudaStream_t stream) {
+  return runtimeCall(__func__, copyPeer, stream, linearCopy(to, from, size), to_device, from_device,
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
+  return runtimeCall(__func__, copy3DPeer, kDefaultStream, parameters, Form::Synchronous);
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
+  return runtimeCall(__func__, copy3DPeer, stream, parameters, Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
+                               cudaMemcpyKind kind) {
+  return runtimeCall(__func__, copyToSymbol, kDefaultStream, symbol, from, size, offset, kind,
+                     Form::Synchronous);
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall(__func__, copyToSymbol, stream, symbol, from, size, offset, kind,
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
+                                 cudaMemcpyKind kind) {
+  return runtimeCall(__func__, copyFromSymbol, kDefaultStream, to, symbol, size, offset, kind,
+                     Form::Synchronous);
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall(__func__, copyFromSymbol, stream, to, symbol, size, offset, kind,
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t size) {
+  return runtimeCall(__func__, submitFill, kDefaultStream, linearFill(to, value, 1, size),
+                     Form::Synchronous);
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
+  return runtimeCall(__func__, submitFill, stream, linearFill(to, value, 1, size),
+                     Form::Asynchronous);
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return runtimeCall(__func__, submitFill, kDefaultStream,
+                     pitchedFill({to, pitch}, value, 1, {width, height}), Form::Synchronous);
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return runtimeCall(__func__, submitFill, stream,
+                     pitchedFill({to, pitch}, value, 1, {width, height}), Form::Asynchronous);
+}
+
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return runtimeCall(__func__, submitFill, kDefaultStream,
+                     pitchedFill(placeOf(to), value, 1, extentOf(extent)), Form::Synchronous);
+}
+
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
+                              cudaStream_t stream) {
+  return runtimeCall(__func__, submitFill, stream,
+                     pitchedFill(placeOf(to), value, 1, extentOf(extent)), Form::Asynchronous);
+}
+
+cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
+  return runtimeCall(__func__, getSymbolAddress, kCurrent, address, symbol);
+}
+
+cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
+  return runtimeCall(__func__, getSymbolSize, kCurrent, size, symbol);
+}
+
+}  // extern "C"

@@ -64,10 +64,10 @@ void store(const std::string& key, std::string_view entry) {
 
 std::string describe(const Specialisation& specialisation) {
   // A field that is added to Specialisation must be added to the cache's key.
-  const auto& [block, force_threads, gang_width, vector_lanes, verify] = specialisation;
+  const auto& [block, force_threads, gang_width, vector_lanes, verify, large] = specialisation;
   std::ostringstream text;
   text << block[0] << ' ' << block[1] << ' ' << block[2] << ' ' << force_threads << ' '
-       << gang_width << ' ' << vector_lanes << ' ' << verify;
+       << gang_width << ' ' << vector_lanes << ' ' << verify << ' ' << large;
   return text.str();
 }
 

@@ -21,6 +21,8 @@ option(HEDDLE_TESTS "Build the tests" ON)
 option(HEDDLE_BENCH "Build the benchmarks" OFF)
 
 find_package(Threads REQUIRED)
+# The shared Boost.Context would bring libstdc++ into every preloaded process.
+set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost REQUIRED COMPONENTS context)
 find_package(CUDAToolkit 13 REQUIRED)
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)

@@ -1,0 +1,48 @@
+// The subcommands of `heddle`. Each has a file of its own and returns the exit status; main.cpp
+// declares their options.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iostream>
+#include <optional>
+#include <string>
+
+#include "translator/abi.h"
+
+namespace heddle::command {
+
+inline constexpr int kFailure = 1;
+inline constexpr int kUsageError = 2;
+
+// Replaces this process with the program, whose arguments end with null. Returns only on failure.
+int run(char* const* arguments);
+
+int info();
+
+struct InspectOptions {
+  enum class Emit : uint8_t { Summary, Ptx, Llvm, Assembly };
+  std::string file;
+  std::string kernel;  // empty for all
+  std::optional<Dim3> block;
+  Emit emit = Emit::Summary;
+};
+int inspect(const InspectOptions& options);
+
+int showCache();
+int clearCache();
+
+// libheddle.so, in the lib folder beside this program's own.
+inline std::filesystem::path libraryPath() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
+         "libheddle.so";
+}
+
+// The command's own errors are written whatever HEDDLE_LOG says.
+template <class... Parts>
+int fail(int status, const Parts&... parts) {
+  ((std::cerr << "heddle: error: ") << ... << parts) << '\n';
+  return status;
+}
+
+}  // namespace heddle::command

@@ -1,0 +1,36 @@
+// `heddle info`: the installation, and the settings that a program would run with.
+#include <string_view>
+
+#include "jit/cpu.h"
+#include "jit/settings.h"
+#include "tools/command/command.h"
+
+namespace heddle::command {
+namespace {
+
+std::string_view hostLevel() {
+  std::string_view best = kCpuLevels.front();
+  for (const std::string_view level : kCpuLevels) {
+    if (hostCanRun(level)) best = level;
+  }
+  return best;
+}
+
+}  // namespace
+
+int info() {
+  const Settings& now = settings();
+  const std::filesystem::path library = libraryPath();
+  std::cout << "Version:  " << HEDDLE_VERSION << '\n'
+            << "Library:  " << library.string() << '\n'
+            << "Device:   compute capability 8.6, for programs built with CUDA 11 to 13\n"
+            << "CPU:      "
+            << (now.cpu.empty() ? "this host (" + std::string(hostLevel()) + ")" : now.cpu) << '\n'
+            << "Workers:  " << now.workers << '\n'
+            << "Mode:     " << kModeNames.at(static_cast<size_t>(now.mode)) << '\n'
+            << "Cache:    " << (now.cache ? now.cache_dir : "off") << '\n'
+            << "Log:      " << kLogLevelNames.at(static_cast<size_t>(now.log)) << '\n';
+  return std::filesystem::exists(library) ? 0 : fail(kFailure, library.string(), " is missing");
+}
+
+}  // namespace heddle::command

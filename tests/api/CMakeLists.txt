@@ -1,0 +1,1 @@
+heddle_test(api_test heddle)

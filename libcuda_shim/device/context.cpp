@@ -1,6 +1,8 @@
 // A context's streams, errors and settings.
 #include "libcuda_shim/device/context.h"
 
+#include <algorithm>
+
 #include "jit/kernel.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/memory.h"
@@ -12,11 +14,35 @@ namespace {
 
 constexpr size_t kMaxStackBytes = size_t{512} << 10;
 
+// Kernels of all contexts share one heap, which is emptied when the last context in use is reset.
+class HeapUsers {
+ public:
+  void add(const Context& context) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(contexts_, [](CUcontext handle) { return findObject(handle) == nullptr; });
+    contexts_.push_back(handleOf(context));
+  }
+
+  void resetHeapIfUnused() {
+    const std::scoped_lock lock(mutex_);
+    const bool used = std::ranges::any_of(contexts_, [](CUcontext handle) {
+      const auto* context = find<Context>(handle);
+      return context != nullptr && context->active;
+    });
+    if (!used) jit::resetDeviceHeap();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<CUcontext> contexts_;
+};
+
 }  // namespace
 
 Context& Context::open(Device& device, unsigned flags) {
   auto& context = create<Context>(nullptr, device, flags);
   context.setDefaults();
+  immortal<HeapUsers>().add(context);
   return context;
 }
 
@@ -49,6 +75,7 @@ void Context::reset() {
   has_streams_ = false;
   peers_.clear();
   active = false;
+  immortal<HeapUsers>().resetHeapIfUnused();
   setDefaults();
 }
 

@@ -26,25 +26,26 @@ int constantBytes(const ptx::Program& program) {
 
 }  // namespace
 
-Expected<const jit::Code*> Function::code(const Dim3& block) {
-  const Variant* variant = findVariant(block);
-  if (variant == nullptr) variant = compile(block);
+Expected<const jit::Code*> Function::code(const Specialisation& specialisation) {
+  const Variant* variant = findVariant(specialisation);
+  if (variant == nullptr) variant = compile(specialisation);
   HEDDLE_CHECK(variant->status);
   return variant->code.get();
 }
 
-const Function::Variant* Function::findVariant(const Dim3& block) const {
+const Function::Variant* Function::findVariant(const Specialisation& specialisation) const {
   const Variant* variant = newest_.load(std::memory_order_acquire);
-  while (variant != nullptr && variant->block != block) variant = variant->older.get();
+  while (variant != nullptr && variant->specialisation != specialisation)
+    variant = variant->older.get();
   return variant;
 }
 
-const Function::Variant* Function::compile(const Dim3& block) {
+const Function::Variant* Function::compile(const Specialisation& specialisation) {
   const std::scoped_lock lock(mutex_);
-  if (const Variant* raced = findVariant(block)) return raced;
-  const auto compiled = module_->library().compiler().code(source_, block);
+  if (const Variant* raced = findVariant(specialisation)) return raced;
+  const auto compiled = module_->library().compiler().code(source_, specialisation);
   auto variant = std::make_unique<Variant>();
-  variant->block = block;
+  variant->specialisation = specialisation;
   variant->status = compiled ? cudaSuccess : report(compiled.error());
   if (compiled) variant->code = *compiled;
   variant->older = std::move(variants_);

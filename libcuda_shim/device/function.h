@@ -25,9 +25,9 @@ class Function : public Object {
   [[nodiscard]] Context& context() const { return module_->context(); }
   [[nodiscard]] const ptx::Kernel& source() const { return source_; }
 
-  // Compiles at the first call for each shape, and logs a failure that once. Later calls take no
-  // lock. The code lives as long as the function.
-  Expected<const jit::Code*> code(const Dim3& block);
+  // Compiles at the first call for each specialisation, and logs a failure that once. Later calls
+  // take no lock. The code lives as long as the function.
+  Expected<const jit::Code*> code(const Specialisation& specialisation);
 
   // Both APIs number attributes alike.
   Status getAttribute(int& value, int attribute);
@@ -40,13 +40,13 @@ class Function : public Object {
 
  private:
   struct Variant {
-    Dim3 block;
+    Specialisation specialisation;
     Status status;
     std::shared_ptr<const jit::Code> code;
     std::unique_ptr<const Variant> older;
   };
-  [[nodiscard]] const Variant* findVariant(const Dim3& block) const;
-  const Variant* compile(const Dim3& block);
+  [[nodiscard]] const Variant* findVariant(const Specialisation& specialisation) const;
+  const Variant* compile(const Specialisation& specialisation);
   [[nodiscard]] Status report(const Error& error) const;
 
   std::shared_ptr<Module> module_;

@@ -5,9 +5,11 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/settings.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/event.h"
 #include "libcuda_shim/device/function.h"
+#include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
 
 namespace heddle::device {
@@ -31,6 +33,13 @@ Status checkShape(const Function& function, const LaunchShape& shape) {
                        shape.shared_bytes <= kMaxSharedBytes &&
                        source.parameter_bytes <= kMaxParameterBytes;
   return allowed ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+Specialisation specialisationFor(const LaunchShape& shape) {
+  const bool many_threads = uint64_t{shape.grid[0]} * shape.block[0] > uint64_t{1} << 31;
+  return {.block = shape.block,
+          .force_threads = settings().mode != Mode::Auto,
+          .large = many_threads || hasHadHugeRange()};
 }
 
 Status checkResidence(const Function& function, const LaunchShape& shape,
@@ -95,7 +104,7 @@ Status prepareLaunch(KernelLaunch& launch, Function& function, const LaunchShape
   HEDDLE_CHECK(checkShape(function, shape));
   launch.arguments = Arguments(function.source().parameter_bytes);
   HEDDLE_CHECK(packArguments(launch.arguments.data(), function.source(), arguments));
-  const auto code = function.code(shape.block);
+  const auto code = function.code(specialisationFor(shape));
   if (!code) return code.status();
   HEDDLE_CHECK(checkResidence(function, shape, jit::traitsOf(**code)));
   launch.function = share(function);

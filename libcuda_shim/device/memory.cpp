@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <fstream>
 #include <iterator>
@@ -18,6 +19,8 @@ namespace heddle::device {
 namespace {
 
 constexpr size_t kPage = 4096;
+
+std::atomic<bool> had_huge_range = false;
 
 size_t machineMemory() {
   struct sysinfo machine{};
@@ -35,6 +38,7 @@ struct AddressSpace {
     allocation.id = ++last_id;
     ranges.emplace(allocation.base, allocation);
     used += allocation.block.size();
+    if (allocation.size > UINT32_MAX) had_huge_range = true;
   }
 
   Ranges::iterator remove(Ranges::iterator range) {
@@ -135,6 +139,8 @@ std::optional<Allocation> findRange(const void* address) {
 }
 
 size_t totalMemory() { return immortal<AddressSpace>().total; }
+
+bool hasHadHugeRange() { return had_huge_range; }
 
 void getMemoryInfo(Context& /*context*/, size_t* free_bytes, size_t* total_bytes) {
   auto& space = immortal<AddressSpace>();

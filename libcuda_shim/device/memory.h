@@ -46,6 +46,8 @@ void releaseRangesOf(const Context& context);
 std::optional<Allocation> findRange(const void* address);
 
 size_t totalMemory();
+// Whether any range so far has spanned 4 GiB, which changes what generated code may assume.
+bool hasHadHugeRange();
 
 // The calls of both APIs. An allocation of no bytes is a null pointer.
 void getMemoryInfo(Context& context, size_t* free_bytes, size_t* total_bytes);

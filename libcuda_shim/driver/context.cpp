@@ -21,7 +21,9 @@ Status createContext(CUcontext& handle, const CUctxCreateParams* parameters, uns
     return cudaErrorUnsupportedExecAffinity;
   if (parameters != nullptr && parameters->cigParams != nullptr)
     return unsupported("contexts shared with graphics");
-  handle = handleOf(Context::open(device, flags));
+  Context& context = Context::open(device, flags);
+  context.active = true;
+  handle = handleOf(context);
   thisThread().contexts.push_back(handle);
   return cudaSuccess;
 }

@@ -5,7 +5,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)
 set_target_properties(heddle_engine PROPERTIES OUTPUT_NAME heddle-engine LINK_DEPENDS ${exports})
 target_compile_options(heddle_engine PRIVATE -O1)
 target_link_libraries(heddle_engine PRIVATE heddle_translator)
-target_link_options(heddle_engine PRIVATE
+# It hands strings to libheddle.so, so like that library it must not use the program's operator new.
+target_link_options(heddle_engine PRIVATE -static-libstdc++
   LINKER:--version-script=${exports},--as-needed,-Bsymbolic,-z,pack-relative-relocs,-z,nodelete
   LINKER:--build-id=fast,--wrap=__cxa_atexit)
 

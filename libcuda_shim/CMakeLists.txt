@@ -1,11 +1,12 @@
-find_library(ZSTD_LIBRARY zstd REQUIRED)
-find_library(LZ4_LIBRARY lz4 REQUIRED)
+# Linked statically, so that preloading cannot displace the versions that a program brings.
+find_library(HEDDLE_ZSTD libzstd.a REQUIRED)
+find_library(HEDDLE_LZ4 liblz4.a REQUIRED)
 
 # Finds PTX in fatbins and ELF files, for the library and for the command.
 set(image_sources loader/elf.cpp loader/fatbin.cpp loader/image.cpp loader/mapped_file.cpp)
 list(TRANSFORM image_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(heddle_image STATIC ${image_sources})
-target_link_libraries(heddle_image PRIVATE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
+target_link_libraries(heddle_image PRIVATE ${HEDDLE_ZSTD} ${HEDDLE_LZ4})
 
 # Its soname is the driver's, so a process that has preloaded it opens no other libcuda.so.1.
 heddle_sources(sources device driver runtime exports loader)

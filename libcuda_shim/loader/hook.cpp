@@ -55,8 +55,9 @@ bool mayHaveRuntime(const Dynamic& dynamic) {
     return memmem(dynamic.strings.data(), dynamic.strings.size(), name.data(), name.size()) !=
            nullptr;
   };
-  const bool is_c_library = mentions("GLIBC_PRIVATE") && mentions("__libc_start_main");
-  return std::ranges::all_of(kImports, mentions) && !is_c_library;
+  // The C library mentions them too, as it defines them.
+  return std::ranges::all_of(kImports, mentions) &&
+         !(mentions("GLIBC_PRIVATE") && mentions("__libc_early_init"));
 }
 
 bool contains(const LoadedObject& object, const void* address) {
@@ -87,10 +88,19 @@ int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
   return 0;
 }
 
+// Whether the library was loaded with the program. If it was opened later, perhaps by a static
+// runtime in search of its driver, the objects before it are already running and must stay as they
+// are. Only in the first case is it in the program's scope while constructors run.
+bool loadedAtStart() {
+  if (dlsym(_r_debug.r_map, "heddleEnter") != nullptr) return true;
+  dlerror();
+  return false;
+}
+
 void redirectNewObjects(const void* caller) {
   static constinit std::atomic<bool> searched{false};
   const int saved_errno = errno;
-  Search search{caller, !searched.exchange(true), {}};
+  Search search{caller, !searched.exchange(true) && loadedAtStart(), {}};
   dl_iterate_phdr(visit, &search);
   for (const LoadedObject& object : search.found) redirect(object);
   errno = saved_errno;
@@ -109,7 +119,6 @@ extern "C" [[gnu::visibility("default")]] void __gmon_start__() noexcept {
   if (void* next = dlsym(RTLD_NEXT, "__gmon_start__")) {
     reinterpret_cast<void (*)()>(next)();
   } else {
-    dlerror();  // NOLINT(concurrency-mt-unsafe): the failed look-up is none of the program's
-                // business
+    dlerror();  // the failed look-up is none of the program's business
   }
 }

@@ -69,6 +69,8 @@ int run(char* const* arguments) {
   // What the user preloads stays first, as a sanitizer's runtime demands.
   setenv("LD_PRELOAD", join(variable("LD_PRELOAD"), *folder / library.filename()).c_str(), 1);
   setenv("LD_LIBRARY_PATH", join(*folder, variable("LD_LIBRARY_PATH")).c_str(), 1);
+  // AddressSanitizer refuses to start behind a preloaded library, for fear that it replaces malloc.
+  setenv("ASAN_OPTIONS", join("verify_asan_link_order=0", variable("ASAN_OPTIONS")).c_str(), 1);
   execvp(arguments[0], arguments);
 
   const int cause = errno;

@@ -1,0 +1,2 @@
+heddle_test(command_test heddle_test_paths)
+add_dependencies(command_test heddle_command)

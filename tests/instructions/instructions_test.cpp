@@ -66,6 +66,39 @@ INSTANTIATE_TEST_SUITE_P(Instructions, Exact,
                            return std::get<0>(test.param) + "In" + nameOf(std::get<1>(test.param));
                          });
 
+// Forms with constant inputs, whose result in the manual is not that of the GPU in recorded.txt.
+const std::vector<std::pair<std::string, uint64_t>> kByTheManual{
+    {"fns.b32 =b32, 0xfefffffe, 0, 0x80000000", 0xffffffff},
+    {"bfi.b32 =b32, 0xfffffffe, 0xffff, 2, 32", 0xfffffffb},
+    {"cvt.rp.ftz.f16.f32 =b16, 0f00000003", 0},
+    {"cvt.rna.satfinite.tf32.f32 t, 0f7F800001; mov.b32 =f32, t", 0xffffffff},  // any NaN
+    {"vadd.u32.u32.u32.sat =b32, 0xff000000, 0xffffff00", 0xffffffff},
+    {"vabsdiff.u32.s32.u32.sat =b32, -1, 0xffffffff", 0xffffffff},
+    {"vadd.s32.s32.s32.min =b32, 0x7fffffff, 15, 9", 9},
+    {"vsub.s32.s32.s32 =b32.h1, 3, 1, 0x11112222", 0x00022222},
+    {"vsub.s32.s32.s32.sat =b32.b2, -500, 1, 0x11223344", 0x11803344},
+    {"vsub.u32.s32.s32.sat =b32.h0, 1, 2, 0x11223344", 0x11220000},
+    {"vset.s32.s32.ge.min =b32, 2, 1, 0xffff0000", 1},
+    {"vmad.u32.u32.u32.sat =b32, 0xffffffff, 0xffffffff, 0", 0xffffffff},
+    {"vmad.u32.u32.u32.shr7 =b32, 1, 0x80000000, 0x80000000", 0x02000000},
+    {"mov.b32 t, -1; vmad.s32.u32.u32.sat =b32, -t, t, 0", 0x80000000},
+};
+
+using Specified = testing::TestWithParam<Tier>;
+
+TEST_P(Specified, FollowsTheManual) {
+  std::vector<std::string> forms;
+  for (const auto& [form, result] : kByTheManual) forms.push_back(form);
+  Batch batch(forms);
+  ASSERT_NO_FATAL_FAILURE(run(batch, GetParam()));
+  for (size_t i = 0; i < forms.size(); ++i) {
+    EXPECT_EQ(batch.outputs(i).front().back(), kByTheManual[i].second) << forms[i];
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Instructions, Specified, kTiers,
+                         [](const auto& test) { return nameOf(test.param); });
+
 // A function of one operand, or of two for a quotient, and the error that it may have.
 struct Approximation {
   std::vector<std::string> opcodes;

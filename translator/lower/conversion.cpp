@@ -32,6 +32,7 @@ Expr converted(Emitter& e, size_t position, Type type) {
     a = clamp(a, -largest, largest);
   }
   const Expr d = roundedTo(type, limited(e, a), mode);
+  // What comes from a flushed float needs no second flush.
   return typeAt(e, 1) == Type::F32 ? d : flushedIfAsked(e, type, d);
 }
 

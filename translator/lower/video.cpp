@@ -67,6 +67,7 @@ Expr primary(const Emitter& e, Expr a, Expr b, unsigned result_bits) {
       return a.like(compare(relation, a, b).resized(a.bits()));
     }
     const Expr count = has(e, "wrap") ? b & 31 : min(b, 32);
+    // The manual gives the intermediate result 34 bits.
     return name == "vshl" ? (a << count).field(0, 34) : a >> count;
   };
   return has(e, "sat") ? clampToRange(operate(), result_bits, isSignedAt(e, 0)) : operate();
@@ -98,7 +99,11 @@ void lowerVmad(Emitter& e) {
   const bool negate_product = operands[1].negated != operands[2].negated;
   const bool is_signed =
       isSignedAt(e, 1) || isSignedAt(e, 2) || negate_product || operands[3].negated;
-  const Expr product = scalarSource(e, 1) * scalarSource(e, 2);
+  Expr product = scalarSource(e, 1) * scalarSource(e, 2);
+  // An unsigned product may not fit. Then only its lowest bits count, unless it saturates anyway.
+  if (has(e, "sat") && !isSignedAt(e, 1) && !isSignedAt(e, 2)) {
+    product = min(product.asUnsigned(), uint64_t{1} << 62);
+  }
   const Expr c = wordAt(e, 3).asInteger(is_signed).resized(64);
   Expr t = (operands[3].negated ? -c : c) + (negate_product ? -product : product);
   if (has(e, "po")) t = t + 1;

@@ -164,8 +164,7 @@ std::vector<std::vector<uint64_t>> Batch::inputs(size_t form) const {
 std::vector<std::vector<uint64_t>> Batch::outputs(size_t form) const {
   std::vector<std::vector<uint64_t>> all;
   for (const size_t row : forms_[form].outputs) {
-    for (uint64_t& value : all.emplace_back(valuesOf(row)))
-      value = withoutPayload(rows_[row], value);
+    for (uint64_t& value : all.emplace_back(valuesOf(row))) value = normalised(rows_[row], value);
   }
   return all;
 }

@@ -23,7 +23,7 @@ class Batch {
   [[nodiscard]] const std::string& ptx() const { return ptx_; }
   [[nodiscard]] std::span<uint64_t> memory() { return memory_; }
 
-  // The values of each of a form's operands, in their order. Outputs have no NaN payloads.
+  // The values of each of a form's operands, in their order. Outputs are normalised.
   [[nodiscard]] std::vector<std::vector<uint64_t>> inputs(size_t form) const;
   [[nodiscard]] std::vector<std::vector<uint64_t>> outputs(size_t form) const;
   // Sixteen hexadecimal digits that stand for the outputs.

@@ -127,6 +127,8 @@ void cancelProducts(const Kind& kind, std::vector<uint64_t>& addends) {
 
 Kind::Kind(std::string type) : name(std::move(type)) {
   if (name == "pred" || name == "count") return;
+  least_normal_is_zero = name.ends_with('~');
+  if (least_normal_is_zero) name.pop_back();
   element_bits = std::max(16, std::stoi(name.substr(name.find_first_of("123456789"))));
   bits = name.ends_with("x2") ? 2 * element_bits : element_bits;
   if (name.starts_with("bf16")) fraction_bits = 7;
@@ -151,12 +153,13 @@ std::vector<uint64_t> inputValues(const Kind& kind, unsigned slot) {
   return values;
 }
 
-uint64_t withoutPayload(const Kind& kind, uint64_t value) {
+uint64_t normalised(const Kind& kind, uint64_t value) {
   if (kind.fraction_bits == 0) return value;
   const uint64_t magnitude = signBit(kind) - 1;
   for (unsigned shift = 0; shift < kind.bits; shift += kind.element_bits) {
-    const bool nan = (value >> shift & magnitude) > power(kind, topExponent(kind));
-    if (nan) value |= ones(kind.element_bits) << shift;
+    const uint64_t size = value >> shift & magnitude;
+    if (size > power(kind, topExponent(kind))) value |= ones(kind.element_bits) << shift;
+    if (kind.least_normal_is_zero && size == ones(kind.fraction_bits) + 1) value ^= size << shift;
   }
   return value;
 }

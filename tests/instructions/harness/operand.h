@@ -11,7 +11,7 @@ namespace heddle::instructions {
 // Each form runs once in each of this many threads.
 inline constexpr size_t kCases = 8192;
 
-// A PTX type, or "count".
+// A PTX type or "count", as forms.txt writes it.
 struct Kind {
   explicit Kind(std::string type);
 
@@ -19,14 +19,15 @@ struct Kind {
   unsigned bits = 32;          // in memory; bytes are held in 16 bits, and predicates in 32
   unsigned element_bits = 32;  // half of that in a pair
   unsigned fraction_bits = 0;  // of a floating-point element
+  bool least_normal_is_zero = false;
 };
 
 // The values of the input at `slot` in a form. The first half pairs each
 // edge value of slot 0 with each of slot 1, and the rest is random. Every machine gets the same.
 std::vector<uint64_t> inputValues(const Kind& kind, unsigned slot);
 
-// `value`, with any NaN replaced by one particular NaN, since PTX leaves the payload open.
-uint64_t withoutPayload(const Kind& kind, uint64_t value);
+// `value`, without what PTX leaves open: all NaNs become one, and so may two tiny numbers.
+uint64_t normalised(const Kind& kind, uint64_t value);
 
 // A floating-point element as a number.
 double numberOf(const Kind& kind, uint64_t element);

@@ -1,4 +1,4 @@
-// Finds the entry points of a CUDA 12 or 13 runtime in an object that has no symbols.
+// Finds the entry points of a runtime of CUDA 12.8 or later in an object that has no symbols.
 //
 // .eh_frame gives each function's bounds. The runtime's public functions lie side by side, and each
 // takes the address of its own name. The few that nvcc's generated code calls have no such string:
@@ -142,7 +142,7 @@ Result<std::vector<EntryPoint>> findNamed(std::span<const Function> functions,
   // The first and the last of the run in every known version; without them it was cut short.
   if (!names.contains("cudaDeviceReset") ||
       !names.contains("cudaGraphicsVDPAURegisterOutputSurface")) {
-    return uncertain("its functions do not name themselves as those of CUDA 12 and 13 do");
+    return uncertain("its functions do not name themselves as those of CUDA 12.8 and later do");
   }
   return found;
 }

@@ -1,0 +1,1 @@
+heddle_test(lower_test heddle_test_support)

@@ -1,0 +1,1 @@
+heddle_test(ptx_test heddle_ptx)

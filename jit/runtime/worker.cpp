@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "jit/runtime/routine.h"
 #include "jit/runtime/signals.h"
 #include "jit/settings.h"
 
@@ -46,6 +47,9 @@ Runner* Worker::runningNow() {
   const auto* worker = static_cast<Worker*>(pthread_getspecific(workerKey()));
   return worker != nullptr ? worker->running_ : nullptr;
 }
+
+// %nsmid, which bounds the index of each worker.
+HEDDLE_ROUTINE(heddle_workers, +[]() -> uint32_t { return settings().workers; });
 
 Worker::Worker() {
   static std::atomic<uint32_t> made = 0;

@@ -1,0 +1,1 @@
+heddle_test(jit_test heddle_test_support)

@@ -66,11 +66,15 @@ INSTANTIATE_TEST_SUITE_P(Instructions, Exact,
                            return std::get<0>(test.param) + "In" + nameOf(std::get<1>(test.param));
                          });
 
-// Forms with constant inputs, whose result in the manual is not that of the GPU in recorded.txt.
+// Forms for which a GPU departs from the manual on some inputs, with results worked out by hand.
 const std::vector<std::pair<std::string, uint64_t>> kByTheManual{
     {"fns.b32 =b32, 0xfefffffe, 0, 0x80000000", 0xffffffff},
     {"bfi.b32 =b32, 0xfffffffe, 0xffff, 2, 32", 0xfffffffb},
     {"cvt.rp.ftz.f16.f32 =b16, 0f00000003", 0},
+    {"cvt.rna.tf32.f32 =b32, 0f3F800FFF", 0x3f800000},
+    {"cvt.rna.tf32.f32 =b32, 0fBF801000", 0xbf802000},
+    {"cvt.rna.tf32.f32 =b32, 0f7F7FFFFF", 0x7f800000},
+    {"cvt.rna.satfinite.tf32.f32 =b32, 0fFF800000", 0xff7fe000},
     {"cvt.rna.satfinite.tf32.f32 t, 0f7F800001; mov.b32 =f32, t", 0xffffffff},  // any NaN
     {"vadd.u32.u32.u32.sat =b32, 0xff000000, 0xffffff00", 0xffffffff},
     {"vabsdiff.u32.s32.u32.sat =b32, -1, 0xffffffff", 0xffffffff},
@@ -81,6 +85,7 @@ const std::vector<std::pair<std::string, uint64_t>> kByTheManual{
     {"vset.s32.s32.ge.min =b32, 2, 1, 0xffff0000", 1},
     {"vmad.u32.u32.u32.sat =b32, 0xffffffff, 0xffffffff, 0", 0xffffffff},
     {"vmad.u32.u32.u32.shr7 =b32, 1, 0x80000000, 0x80000000", 0x02000000},
+    {"mov.b32 t, 0x8000; vmad.s32.u32.u32.shr15 =b32, 3, 0x10000, -t", 5},
     {"mov.b32 t, -1; vmad.s32.u32.u32.sat =b32, -t, t, 0", 0x80000000},
 };
 

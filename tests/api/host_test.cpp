@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <thread>
@@ -102,6 +103,24 @@ TEST_F(Api, AForkedChildGetsAnError) {
   int status = 0;
   waitpid(child, &status, 0);
   EXPECT_EQ(WEXITSTATUS(status), cudaErrorInitializationError);
+}
+
+TEST_F(Api, ExitDoesNotWaitForQueuedWork) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto leave = [] {
+    const Gate never_opened(nullptr);
+    std::exit(3);
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(3), "");
+}
+
+TEST(Initialisation, ABadSettingFailsItAndIsNamed) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto start = [] {
+    setenv("HEDDLE_WORKERS", "many", 1);
+    std::exit(cudaFree(nullptr));
+  };
+  EXPECT_EXIT(start(), testing::ExitedWithCode(cudaErrorInitializationError), "HEDDLE_WORKERS");
 }
 
 TEST_F(Api, AllocationsAreAlignedDisjointAndHaveReadableNeighbours) {

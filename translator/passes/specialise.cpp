@@ -54,6 +54,8 @@ void specialise(llvm::CallInst& call, Intrinsic intrinsic, const Specialisation&
 
 void specialise(llvm::Module& module, const Specialisation& specialisation) {
   for (auto& function : module) {
+    // An access to address 0 must fault, not vanish.
+    if (!function.isDeclaration()) function.addFnAttr(llvm::Attribute::NullPointerIsValid);
     for (auto& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
       if (const auto intrinsic = intrinsicOf(&instruction)) {
         specialise(llvm::cast<llvm::CallInst>(instruction), *intrinsic, specialisation);

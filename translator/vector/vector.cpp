@@ -1,10 +1,83 @@
+// The vector tier, pass by pass.
 #include "translator/vector/vector.h"
 
-namespace heddle::vector {
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
 
-Result<std::string> buildVectorTier(llvm::Module&, const Specialisation&, const passes::Pipeline&,
-                                    KernelTraits&) {
-  return Error{Error::Kind::Unsupported, "the vector tier is not implemented"};
+#include <set>
+
+#include "translator/vector/driver.h"
+#include "translator/vector/prepare.h"
+#include "translator/vector/width.h"
+
+namespace heddle::vector {
+namespace {
+
+// A barrier that threads may pass by makes two regions share the code behind it.
+constexpr size_t kMaxGrowth = 16;
+constexpr size_t kSmallKernel = 1000;
+constexpr uint64_t kMaxFrameBytes = 1U << 30;
+
+constexpr std::string_view kAfterWidening =
+    "function(mem2reg,early-cse,adce,simplifycfg,loop-mssa(licm)),always-inline,globaldce";
+
+Error refusal(std::string reason) { return {Error::Kind::Unsupported, std::move(reason)}; }
+
+std::string describe(const std::set<unsigned>& widths, size_t regions) {
+  std::string text = "gangs of " + std::to_string(*widths.begin());
+  if (widths.size() > 1) text += " to " + std::to_string(*widths.rbegin());
+  text += *widths.rbegin() == 1 ? " lane" : " lanes";
+  return regions == 1 ? text : text + " in " + std::to_string(regions) + " regions";
+}
+
+}  // namespace
+
+Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& specialisation,
+                                    const passes::Pipeline& pipeline, KernelTraits& traits) {
+  llvm::Function& kernel = *module.getFunction(lower::kKernelName);
+  if (auto reason = obstacle(kernel)) return refusal(std::move(*reason));
+  module.setDataLayout(module.getDataLayoutStr() + "-p" + std::to_string(kFrameSpace) + ":32:32");
+  const Cpu cpu = describeCpu(pipeline.machine(), specialisation);
+  const Layout layout = chooseLayout(kernel, specialisation.block, cpu);
+
+  prepare(kernel, layout);
+  pipeline.run(kernel, "adce,loop-simplify,lcssa");
+  splitInductions(kernel);
+  FrameAllocator frame(maxPoints(kernel));
+  placeLocalMemory(kernel, layout, frame);
+  pipeline.run(kernel, "adce,loop-simplify,lcssa");
+  const Points points = findPoints(kernel);
+  if (points.all.size() > kMaxPoints) return refusal("its threads wait at too many places");
+  pipeline.check(kernel, "splitting");
+  const auto live = planSavedValues(points, layout, frame);
+  if (frame.size() > kMaxFrameBytes) return refusal("its threads have too much local memory");
+
+  std::vector<Region> regions;
+  size_t size = 0;
+  const size_t size_limit = kMaxGrowth * (kernel.getInstructionCount() + kSmallKernel);
+  for (uint32_t point = 0; point < points.all.size(); ++point) {
+    regions.push_back(buildRegion(points, point, live, layout, pipeline));
+    size += regions.back().code->getInstructionCount();
+    if (size > size_limit)
+      return refusal("splitting it at its barriers would repeat too much code");
+  }
+  kernel.eraseFromParent();
+
+  std::set<unsigned> widths;
+  for (Region& region : regions) {
+    const GangOptions options = chooseGang(*region.code, size, layout, cpu, specialisation);
+    widths.insert(options.width);
+    std::exchange(region.code, widen(*region.code, layout, options))->eraseFromParent();
+    region.code->addFnAttr(llvm::Attribute::NullPointerIsValid);
+    if (regions.size() == 1) region.code->addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+  buildEntry(module, points, regions, layout);
+  module.setDataLayout(pipeline.machine().createDataLayout());
+  pipeline.run(module, kAfterWidening);
+
+  traits.tier = Tier::Vector;
+  traits.scratch_bytes = frame.size();
+  return describe(widths, regions.size());
 }
 
 }  // namespace heddle::vector

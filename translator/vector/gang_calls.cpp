@@ -1,0 +1,89 @@
+// Calls: ids, the frame's thread sets, and routines, which run once for each lane.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "translator/lower/intrinsics.h"
+#include "translator/vector/gang.h"
+
+namespace heddle::vector {
+namespace {
+
+using namespace llvm;
+
+void widenSetOperation(Gang& gang, const CallInst& call, SetOperation operation) {
+  IRBuilderBase& builder = gang.builder;
+  const unsigned unit = std::max(gang.width(), 8U);
+  Type* type = builder.getIntNTy(unit);
+  Value* offset =
+      builder.CreateAdd(builder.CreateLShr(gang.first, 3), gang.lane(call.getArgOperand(0), 0));
+  Value* pointer = pointerTo(gang, offset, kFrameSpace);
+  Value* shift = unit == gang.width() ? Constant::getNullValue(type)
+                                      : builder.CreateTrunc(builder.CreateAnd(gang.first, 7), type);
+  Value* set = builder.CreateAlignedLoad(type, pointer, Align(1));
+  if (operation == SetOperation::Test) {
+    Value* bits = builder.CreateTrunc(builder.CreateLShr(set, shift), gang.maskType());
+    return gang.define(&call, gang.width() == 1 ? Wide{.leaders = {bits}} : Wide{.bits = bits});
+  }
+  Value* own = builder.CreateShl(builder.CreateZExt(gang.mask(), type), shift);
+  set = operation == SetOperation::Insert ? builder.CreateOr(set, own)
+                                          : builder.CreateAnd(set, builder.CreateNot(own));
+  builder.CreateAlignedStore(set, pointer, Align(1));
+}
+
+void callForEachLane(Gang& gang, const CallInst& call) {
+  IRBuilderBase& builder = gang.builder;
+  SmallVector<Type*> types;
+  if (auto* aggregate = dyn_cast<StructType>(call.getType())) {
+    append_range(types, aggregate->elements());
+  } else if (!call.getType()->isVoidTy()) {
+    types.push_back(call.getType());
+  }
+  const auto once = [&](ArrayRef<Value*> operands) {
+    Values arguments;
+    for (const auto [operand, parameter] : zip(operands, call.getFunctionType()->params())) {
+      arguments.push_back(builder.CreateBitOrPointerCast(operand, parameter));
+    }
+    Value* result = builder.CreateCall(call.getCalledFunction(), arguments);
+    Values results;
+    for (unsigned i = 0; i < types.size(); ++i) {
+      Value* field = call.getType()->isStructTy() ? builder.CreateExtractValue(result, i) : result;
+      results.push_back(builder.CreateBitOrPointerCast(field, gang.scalarType(types[i])));
+    }
+    return results;
+  };
+  if (types.empty() || gang.shapes[&call].varying() || !call.doesNotAccessMemory()) {
+    const SmallVector<const Value*> inputs(call.args());
+    return gang.defineResults(call, gang.eachLane(inputs, types, once));
+  }
+  SmallVector<Wide, 2> results(types.size());
+  for (unsigned leader = 0; leader < gang.width(); leader += gang.shapes[&call].group) {
+    Values operands;
+    for (const Value* argument : call.args()) operands.push_back(gang.lane(argument, leader));
+    for (const auto [wide, result] : zip(results, once(operands))) wide.leaders.push_back(result);
+  }
+  gang.defineResults(call, results);
+}
+
+}  // namespace
+
+void widenCall(Gang& gang, const CallInst& call) {
+  if (const auto operation = setOperationOf(&call))
+    return widenSetOperation(gang, call, *operation);
+  const auto intrinsic = intrinsicOf(&call);
+  if (!intrinsic) {
+    const bool element_wise =
+        isTriviallyVectorizable(call.getIntrinsicID()) && !call.getType()->isStructTy();
+    return element_wise ? widenArithmetic(gang, call) : callForEachLane(gang, call);
+  }
+  if (isWarpOperation(*intrinsic)) return widenWarpOperation(gang, call);
+  Value* value = gang.first;
+  if (intrinsic == Intrinsic::CurrentBlock) {
+    value = gang.builder.CreatePtrToInt(gang.argument(kBlockArgument), gang.builder.getInt64Ty());
+  } else if (intrinsic == Intrinsic::BlockId) {
+    value =
+        gang.argument(kBlockIdArguments + cast<ConstantInt>(call.getArgOperand(0))->getZExtValue());
+  }
+  gang.define(&call, {.leaders = {value}});
+}
+
+}  // namespace heddle::vector

@@ -1,0 +1,279 @@
+#include "translator/vector/points.h"
+
+#include <llvm/IR/CFG.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+
+#include "translator/lower/intrinsics.h"
+#include "translator/vector/shape_analysis.h"
+
+namespace heddle::vector {
+namespace {
+
+using namespace llvm;
+
+uint32_t constantOperand(const Instruction& call, unsigned index) {
+  const auto* constant = dyn_cast<ConstantInt>(call.getOperand(index));
+  return constant != nullptr ? constant->getZExtValue() : 0;
+}
+
+BasicBlock* splitBefore(Instruction& instruction) {
+  return instruction.getParent()->splitBasicBlock(&instruction, "resume");
+}
+
+Point lowerBarrier(CallInst& barrier) {
+  const auto kind = static_cast<BarrierKind>(constantOperand(barrier, 2));
+  const bool votes = kind != BarrierKind::Sync;
+  IRBuilder<> builder(&barrier);
+  if (votes) {
+    Value* vote = barrier.getArgOperand(3);
+    if (kind == BarrierKind::And) vote = builder.CreateNot(vote);
+    builder.CreateAtomicRMW(AtomicRMWInst::Add, frameAddress(builder, offsetof(Frame, votes)),
+                            builder.CreateZExt(vote, builder.getInt32Ty()), Align(4),
+                            AtomicOrdering::Monotonic);
+  }
+  const Point point{PointKind::Barrier, splitBefore(barrier), constantOperand(barrier, 4), votes};
+  builder.SetInsertPoint(&barrier);
+  Value* result = builder.getInt32(0);
+  if (votes) {
+    result = builder.CreateLoad(result->getType(), frameAddress(builder, offsetof(Frame, verdict)));
+    if (kind == BarrierKind::And) result = builder.CreateIsNull(result);
+    if (kind == BarrierKind::Or) result = builder.CreateIsNotNull(result);
+  }
+  barrier.replaceAllUsesWith(builder.CreateZExt(result, barrier.getType()));
+  barrier.eraseFromParent();
+  return point;
+}
+
+// Passes the operands through the frame's Exchange. The operation begins its block.
+Point lowerRendezvous(CallInst& call) {
+  BasicBlock* resume = call.getParent();
+  IRBuilder<> builder(resume->getSinglePredecessor()->getTerminator());
+  const auto put = [&](size_t array, Value* value, Type* type) {
+    builder.CreateStore(
+        builder.CreateZExt(value, type),
+        slotAddress(builder, offsetof(Frame, exchange) + array, type->getIntegerBitWidth() / 8));
+  };
+  Type* word = builder.getInt32Ty();
+  const auto intrinsic = intrinsicOf(&call);
+  if (intrinsic == Intrinsic::WarpCollective) {
+    // It runs in place, once its warp is together again.
+    put(offsetof(Exchange, members), builder.getInt32(~0U), word);
+    return {PointKind::WarpSync, resume, constantOperand(call, 2)};
+  }
+  const PointKind kind = intrinsic == Intrinsic::WarpSync      ? PointKind::WarpSync
+                         : intrinsic == Intrinsic::WarpShuffle ? PointKind::WarpShuffle
+                         : intrinsic == Intrinsic::WarpBallot  ? PointKind::WarpBallot
+                         : intrinsic == Intrinsic::WarpMatch   ? PointKind::WarpMatch
+                                                               : PointKind::WarpReduce;
+  const unsigned operands = call.arg_size() - 1;
+  const Point point{kind, resume, constantOperand(call, operands)};
+  put(offsetof(Exchange, members), call.getArgOperand(0), word);
+  if (operands > 1) put(offsetof(Exchange, value), call.getArgOperand(1), builder.getInt64Ty());
+  if (operands > 2) put(offsetof(Exchange, operand), call.getArgOperand(2), word);
+  if (kind != PointKind::WarpSync) {
+    builder.SetInsertPoint(&call);
+    call.replaceAllUsesWith(builder.CreateLoad(
+        word, slotAddress(builder, offsetof(Frame, exchange) + offsetof(Exchange, result), 4)));
+  }
+  call.eraseFromParent();
+  return point;
+}
+
+// The warp operation that computed an operation's members: those lanes were together there.
+const Instruction* convenerOf(const CallInst& operation) {
+  const auto source = intrinsicOf(operation.getArgOperand(0));
+  const bool convenes = source == Intrinsic::WarpActive || source == Intrinsic::WarpBallot ||
+                        source == Intrinsic::WarpMatch;
+  return convenes ? cast<Instruction>(operation.getArgOperand(0)) : nullptr;
+}
+
+BlockSet blocksBefore(ArrayRef<Point> points) {
+  BlockSet blocks;
+  for (const Point& point : points) blocks.insert(point.resume->getSinglePredecessor());
+  return blocks;
+}
+
+// Decides which warp operations cannot simply run on the lanes that happen to be active.
+class RendezvousFinder {
+ public:
+  RendezvousFinder(const Flow& flow, ArrayRef<Point> stops, ArrayRef<CallInst*> operations)
+      : flow_(flow), stops_(stops) {
+    for (const CallInst* operation : operations) operations_[operation->getParent()] = operation;
+    for (const Point& point : stops) {
+      if (point.kind == PointKind::Barrier) barriers_.insert(point.resume);
+    }
+  }
+
+  BlockSet find() {
+    BlockSet targets = blocksBefore(stops_);
+    targets.insert_range(make_first_range(operations_));
+    const BlockSet relevant = blocksReaching(targets);
+    Lanes lanes = alignedLanes(kWarpSize, kWarpSize);
+    lanes.may_wrap = true;
+    lanes.within = &relevant;
+    const ShapeAnalysis warp(flow_, lanes);
+    findPairingPaths(warp);
+    for (const Point& point : stops_) {
+      if (point.kind == PointKind::Yield || warp.isInfluenced(point.resume)) {
+        scattered_.push_back(point.resume);
+      }
+    }
+    followScatteredLanes(warp);
+    return found_;
+  }
+
+ private:
+  // Lanes that pass by an operation may meet it at another place, or in a later iteration.
+  void findPairingPaths(const ShapeAnalysis& warp) {
+    const BlockSet ahead =
+        blocksReaching(BlockSet(from_range, make_first_range(operations_)), barriers_);
+    BlockSet before_barrier = ahead;
+    before_barrier.remove_if([&](const BasicBlock* block) { return barriers_.contains(block); });
+    for (const BasicBlock* branch : flow_.order()) {
+      if (!warp.diverges(branch)) continue;
+      const BlockSet influenced(from_range, flow_.diverge(branch, &before_barrier).influenced);
+      for (const BasicBlock* block : influenced) {
+        const CallInst* operation = operations_.lookup(block);
+        // A collective is aligned: its whole warp must take the same path.
+        if (operation == nullptr || intrinsicOf(operation) == Intrinsic::WarpCollective) continue;
+        const Instruction* convener = convenerOf(*operation);
+        if (convener != nullptr && influenced.contains(convener->getParent())) continue;
+        if (found_.insert(block).second) scattered_.push_back(block);
+      }
+    }
+  }
+
+  // Lanes that have been suspended apart stay so until a barrier or a whole-warp operation.
+  void followScatteredLanes(const ShapeAnalysis& warp) {
+    BlockSet seen;
+    while (!scattered_.empty()) {
+      for (const BasicBlock* block : successors(scattered_.pop_back_val())) {
+        if (barriers_.contains(block) || !seen.insert(block).second) continue;
+        const CallInst* operation = operations_.lookup(block);
+        if (operation != nullptr) {
+          const bool whole = intrinsicOf(operation) == Intrinsic::WarpCollective ||
+                             constantOperand(*operation, 0) == ~0U;
+          found_.insert(block);
+          if (whole && !warp.isInfluenced(block)) continue;
+        }
+        scattered_.push_back(block);
+      }
+    }
+  }
+
+  const Flow& flow_;
+  ArrayRef<Point> stops_;
+  DenseMap<const BasicBlock*, const CallInst*> operations_;
+  BlockSet barriers_;
+  BlockSet found_;
+  SmallVector<const BasicBlock*> scattered_;
+};
+
+// Values that depend on memory which may change while a block's gangs read it in turn.
+DenseSet<const Value*> findUnsettled(const Function& kernel) {
+  DenseSet<const Value*> unsettled;
+  SmallVector<const Value*> work;
+  for (const Instruction& instruction : instructions(kernel)) {
+    const auto* load = dyn_cast<LoadInst>(&instruction);
+    if (load != nullptr && !load->hasMetadata(LLVMContext::MD_invariant_load) &&
+        load->getPointerAddressSpace() != kFrameSpace) {
+      work.push_back(load);
+    }
+  }
+  while (!work.empty()) {
+    const Value* value = work.pop_back_val();
+    if (unsettled.insert(value).second) append_range(work, value->users());
+  }
+  return unsettled;
+}
+
+// The blocks that some threads may run after others have left for good.
+BlockSet findDepleted(const Flow& flow, const ShapeAnalysis& shapes, const BlockSet& within) {
+  const auto unsettled = findUnsettled(*flow.order().front()->getParent());
+  SmallVector<const BasicBlock*> work;
+  for (const BasicBlock* block : within) {
+    const bool exits =
+        any_of(successors(block), [&](auto* next) { return !within.contains(next); });
+    if (exits && (shapes.diverges(block) || shapes.isInfluenced(block) ||
+                  unsettled.contains(block->getTerminator()))) {
+      work.push_back(block);
+    }
+  }
+  BlockSet depleted;
+  while (!work.empty()) {
+    for (const BasicBlock* next : successors(work.pop_back_val())) {
+      if (depleted.insert(next).second) work.push_back(next);
+    }
+  }
+  return depleted;
+}
+
+void classify(Function& kernel, Points& points) {
+  const Flow flow(kernel);
+  const auto stops = MutableArrayRef(points.all).drop_front();
+  BlockSet resumes;
+  for (const Point& point : stops) resumes.insert(point.resume);
+  const BlockSet within = blocksReaching(resumes);
+  const ShapeAnalysis shapes(flow, blockLanes(&within));
+  for (Point& point : stops) {
+    point.aligned = point.kind == PointKind::Barrier;
+    points.in_step &= point.aligned && !shapes.isInfluenced(point.resume);
+  }
+  // One barrier that threads pass unequally often puts them out of step at all others.
+  const bool barriers_align = none_of(stops, [&](const Point& point) {
+    return point.aligned && shapes.isInfluenced(point.resume);
+  });
+  const BlockSet depleted = findDepleted(flow, shapes, within);
+  for (Point& point : stops) {
+    point.aligned &= barriers_align;
+    point.complete = points.in_step && !depleted.contains(point.resume);
+  }
+  for (const Instruction& instruction : instructions(kernel)) {
+    if (!instruction.getType()->isVoidTy() && shapes[&instruction].uniform()) {
+      points.uniform.insert(&instruction);
+    }
+  }
+}
+
+}  // namespace
+
+size_t maxPoints(const Function& kernel) {
+  return 1 + count_if(instructions(kernel), [](const Instruction& instruction) {
+           return intrinsicOf(&instruction) >= Intrinsic::Yield;
+         });
+}
+
+Points findPoints(Function& kernel) {
+  Points points{.in_step = true};
+  points.all.push_back({.kind = PointKind::Start,
+                        .resume = &kernel.getEntryBlock(),
+                        .aligned = true,
+                        .complete = true});
+  SmallVector<CallInst*> operations;
+  const SmallVector<Instruction*> all(make_pointer_range(instructions(kernel)));
+  for (Instruction* instruction : all) {
+    const auto intrinsic = intrinsicOf(instruction);
+    if (intrinsic == Intrinsic::Barrier) {
+      points.all.push_back(lowerBarrier(*cast<CallInst>(instruction)));
+    } else if (intrinsic == Intrinsic::Yield) {
+      points.all.push_back({PointKind::Yield, splitBefore(*instruction)});
+      instruction->eraseFromParent();
+    } else if (intrinsic && isWarpOperation(*intrinsic) && intrinsic != Intrinsic::WarpActive) {
+      splitBefore(*instruction);
+      operations.push_back(cast<CallInst>(instruction));
+    }
+  }
+  if (!operations.empty()) {
+    const Flow flow(kernel);
+    const BlockSet rendezvous =
+        RendezvousFinder(flow, ArrayRef(points.all).drop_front(), operations).find();
+    for (CallInst* call : operations) {
+      if (rendezvous.contains(call->getParent())) points.all.push_back(lowerRendezvous(*call));
+    }
+  }
+  if (points.all.size() > 1) classify(kernel, points);
+  return points;
+}
+
+}  // namespace heddle::vector

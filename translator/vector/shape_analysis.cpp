@@ -1,0 +1,218 @@
+#include "translator/vector/shape_analysis.h"
+
+#include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include <numeric>
+
+#include "translator/abi.h"
+#include "translator/lower/intrinsics.h"
+#include "translator/vector/frame_ir.h"
+
+namespace heddle::vector {
+
+using namespace llvm;
+
+unsigned trackedBits(const Type* type) {
+  if (type->isPointerTy()) return isPrivateSpace(type->getPointerAddressSpace()) ? 32 : 64;
+  return type->isIntegerTy() && type->getIntegerBitWidth() <= 64 ? type->getIntegerBitWidth() : 0;
+}
+
+Lanes alignedLanes(unsigned width, unsigned smallest_group) {
+  Shape slot{width, 32, Log2_32(width), Offsets(width)};
+  std::iota(slot.offsets.begin(), slot.offsets.end(), 0);
+  return {width, smallest_group, std::move(slot)};
+}
+
+Lanes blockLanes(const BlockSet* within) {
+  return {.width = 2, .smallest_group = 2, .within = within};
+}
+
+ShapeAnalysis::ShapeAnalysis(const Flow& flow, Lanes lanes)
+    : flow_(flow), lanes_(std::move(lanes)) {
+  // Optimistic: a phi starts as its first input, and only ever gets worse.
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const BasicBlock* block : flow.order()) changed |= visit(*block);
+    changed &= !flow.loops().empty();
+  }
+}
+
+const Shape& ShapeAnalysis::operator[](const Value* value) const {
+  const auto [entry, fresh] = shapes_.try_emplace(value);
+  if (!fresh) return entry->second;
+  const unsigned bits = trackedBits(value->getType());
+  const auto* integer = dyn_cast<ConstantInt>(value);
+  if (bits != 0 && (integer != nullptr || isa<UndefValue>(value))) {
+    const uint64_t number = integer != nullptr ? integer->getZExtValue() : 0;
+    return entry->second = Shape::constant(Offsets(lanes_.width, number), bits);
+  }
+  return entry->second = Shape::flat(lanes_.width, lanes_.width, bits);
+}
+
+bool ShapeAnalysis::visit(const BasicBlock& block) {
+  bool changed = false;
+  for (const Instruction& instruction : block) {
+    if (instruction.getType()->isVoidTy()) continue;
+    const auto known = shapes_.find(&instruction);
+    if (known != shapes_.end() && known->second.varying()) continue;
+    Shape shape = infer(instruction);
+    if (shape.group < lanes_.smallest_group) {
+      shape = lanes_.width == 1 ? Shape::flat(1, 1, trackedBits(instruction.getType())) : Shape{};
+    }
+    const auto [entry, fresh] = shapes_.try_emplace(&instruction);
+    // Only a back edge can carry a change to a block that is visited already.
+    changed |= fresh || shape != entry->second;
+    entry->second = std::move(shape);
+  }
+  const auto* branch = dyn_cast<BranchInst>(block.getTerminator());
+  if (branch == nullptr || !branch->isConditional() || (*this)[branch->getCondition()].uniform() ||
+      !branches_.insert(&block).second) {
+    return changed;
+  }
+  const Divergence divergence = flow_.diverge(&block, lanes_.within);
+  joins_.insert_range(divergence.joins);
+  loops_.insert_range(divergence.loops);
+  influenced_.insert_range(divergence.influenced);
+  return true;
+}
+
+Shape ShapeAnalysis::infer(const Instruction& instruction) const {
+  if (const auto* phi = dyn_cast<PHINode>(&instruction)) return inferPhi(*phi);
+  if (auto folded = fold(instruction)) return std::move(*folded);
+  if (const auto* call = dyn_cast<CallInst>(&instruction)) return inferCall(*call);
+  if (isa<AtomicRMWInst, AtomicCmpXchgInst, AllocaInst>(instruction)) return {};
+  if (const auto* load = dyn_cast<LoadInst>(&instruction)) {
+    return load->isAtomic() && !lanes_.lockstep ? Shape{} : opaque(instruction);
+  }
+  if (any_of(instruction.operands(), [&](const Value* one) { return (*this)[one].varying(); })) {
+    return {};
+  }
+  if (isa<SelectInst>(instruction)) {
+    return shapes::meet((*this)[instruction.getOperand(1)], (*this)[instruction.getOperand(2)],
+                        (*this)[instruction.getOperand(0)].flatGroup());
+  }
+  const bool tracked = trackedBits(instruction.getType()) != 0 &&
+                       trackedBits(instruction.getOperand(0)->getType()) != 0;
+  return tracked ? inferArithmetic(instruction) : opaque(instruction);
+}
+
+Shape ShapeAnalysis::inferPhi(const PHINode& phi) const {
+  const unsigned group = isJoin(phi.getParent()) ? 0 : lanes_.width;
+  std::optional<Shape> shape;
+  if (const auto known = shapes_.find(&phi); known != shapes_.end()) shape = known->second;
+  for (const Value* input : phi.incoming_values()) {
+    const bool unseen = isa<Instruction>(input) && !shapes_.contains(input);
+    if (unseen || isa<UndefValue>(input)) continue;
+    shape = shapes::meet(shape ? *shape : (*this)[input], (*this)[input], group);
+  }
+  return shape ? *shape : Shape::flat(lanes_.width, group, trackedBits(phi.getType()));
+}
+
+Shape ShapeAnalysis::inferCall(const CallInst& call) const {
+  const auto intrinsic = intrinsicOf(&call);
+  if (!intrinsic) return call.doesNotAccessMemory() ? opaque(call) : Shape{};
+  const auto perWarp = [&](bool holds) {
+    return Shape::flat(lanes_.width, holds && lanes_.width >= kWarpSize ? kWarpSize : 0, 32);
+  };
+  const auto sameInWarp = [&](unsigned operand) {
+    return (*this)[call.getArgOperand(operand)].flatGroup() >= kWarpSize;
+  };
+  switch (*intrinsic) {
+    case Intrinsic::LinearThreadId: return lanes_.slot;
+    case Intrinsic::WarpShuffle: return perWarp(sameInWarp(2));
+    case Intrinsic::WarpBallot:
+    case Intrinsic::WarpReduce: return perWarp(sameInWarp(0));
+    case Intrinsic::WarpActive: return perWarp(true);
+    case Intrinsic::WarpMatch:
+    case Intrinsic::WarpCollective: return {};
+    default: return opaque(call);
+  }
+}
+
+Shape ShapeAnalysis::inferArithmetic(const Instruction& instruction) const {
+  const unsigned bits = trackedBits(instruction.getType());
+  const Shape& a = (*this)[instruction.getOperand(0)];
+  if (isa<CastInst, FreezeInst>(instruction)) {
+    if (bits == a.bits) return a;
+    if (bits < a.bits) return shapes::truncate(a, bits);
+    return shapes::extend(a, bits, isa<SExtInst>(instruction), lanes_.may_wrap);
+  }
+  if (!isa<BinaryOperator, ICmpInst>(instruction)) return opaque(instruction);
+  const Shape& b = (*this)[instruction.getOperand(1)];
+  if (const auto* compare = dyn_cast<ICmpInst>(&instruction)) {
+    if (compare->isEquality()) {
+      return Shape::flat(lanes_.width, shapes::add(a, shapes::scale(b, ~0ULL)).flatGroup(), 1);
+    }
+    const auto predicate = compare->getPredicate();
+    return shapes::less(a, b, ICmpInst::isLT(predicate) || ICmpInst::isGE(predicate));
+  }
+  const auto amount = b.scalar();
+  switch (instruction.getOpcode()) {
+    case Instruction::Add: return shapes::add(a, b);
+    case Instruction::Sub: return shapes::add(a, shapes::scale(b, ~0ULL));
+    case Instruction::Mul: return shapes::multiply(a, b);
+    case Instruction::And: return shapes::bitwise(shapes::Bitwise::And, a, b);
+    case Instruction::Or: return shapes::bitwise(shapes::Bitwise::Or, a, b);
+    case Instruction::Xor:
+      if (amount == lowMask(bits)) return shapes::add(shapes::scale(a, ~0ULL), b);
+      return shapes::bitwise(shapes::Bitwise::Xor, a, b);
+    case Instruction::Shl:
+      if (amount && *amount < bits) return shapes::scale(a, 1ULL << *amount);
+      break;
+    case Instruction::LShr:
+    case Instruction::AShr:
+      if (amount && *amount < bits) return shapes::shiftRight(a, *amount);
+      break;
+    case Instruction::UDiv:
+      if (amount) return shapes::divide(a, *amount);
+      break;
+    case Instruction::URem:
+      if (amount) return shapes::remainder(a, *amount);
+      break;
+    default: break;
+  }
+  return opaque(instruction);
+}
+
+Shape ShapeAnalysis::opaque(const Instruction& instruction) const {
+  unsigned group = lanes_.width;
+  for (const Value* operand : instruction.operands()) {
+    group = std::min(group, (*this)[operand].flatGroup());
+  }
+  return Shape::flat(lanes_.width, group, trackedBits(instruction.getType()));
+}
+
+// Evaluates, lane by lane, an integer instruction whose operands are constant in each.
+std::optional<Shape> ShapeAnalysis::fold(const Instruction& instruction) const {
+  const unsigned bits = trackedBits(instruction.getType());
+  if (bits == 0 || !instruction.getType()->isIntegerTy() ||
+      !isa<BinaryOperator, ICmpInst, CastInst, SelectInst, IntrinsicInst>(instruction)) {
+    return std::nullopt;
+  }
+  SmallVector<const Shape*, 4> inputs;
+  for (const Value* operand : instruction.operands()) {
+    if (isa<Function>(operand)) continue;
+    if (!operand->getType()->isIntegerTy() || !(*this)[operand].isConstant()) return std::nullopt;
+    inputs.push_back(&(*this)[operand]);
+  }
+  Offsets values(lanes_.width);
+  SmallVector<Constant*, 4> operands;
+  for (unsigned lane = 0; lane < lanes_.width; ++lane) {
+    operands.clear();
+    for (const auto [index, operand] : enumerate(instruction.operands())) {
+      operands.push_back(index < inputs.size()
+                             ? ConstantInt::get(operand->getType(), inputs[index]->offsets[lane])
+                             : cast<Constant>(operand));
+    }
+    const Constant* result =
+        ConstantFoldInstOperands(&instruction, operands, instruction.getDataLayout());
+    if (!isa_and_nonnull<ConstantInt, UndefValue>(result)) return std::nullopt;
+    if (const auto* integer = dyn_cast<ConstantInt>(result)) values[lane] = integer->getZExtValue();
+  }
+  return Shape::constant(std::move(values), bits);
+}
+
+}  // namespace heddle::vector

@@ -1,0 +1,65 @@
+// Finds the shape of every value of a function, and the branches on which lanes part.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <optional>
+#include <unordered_map>
+
+#include "translator/vector/flow.h"
+#include "translator/vector/shape.h"
+
+namespace heddle::vector {
+
+// The lanes that an analysis compares.
+struct Lanes {
+  unsigned width = 1;
+  unsigned smallest_group = 1;  // a shape with smaller groups counts as varying
+  Shape slot;                   // of LinearThreadId
+  bool lockstep = false;        // they run each instruction together, so they see the same memory
+  bool may_wrap = false;        // shapes may have a Wrap
+  const BlockSet* within = nullptr;  // see Flow::diverge
+};
+
+// Any `width` threads from an aligned slot onwards.
+Lanes alignedLanes(unsigned width, unsigned smallest_group);
+// All threads of a block: a value is uniform or not.
+Lanes blockLanes(const BlockSet* within);
+
+// The function must be in LCSSA form.
+class ShapeAnalysis {
+ public:
+  ShapeAnalysis(const Flow& flow, Lanes lanes);
+
+  [[nodiscard]] const Shape& operator[](const llvm::Value* value) const;
+  [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+  [[nodiscard]] bool diverges(const llvm::BasicBlock* branch) const {
+    return branches_.contains(branch);
+  }
+  [[nodiscard]] bool diverges(const llvm::Loop* loop) const { return loops_.contains(loop); }
+  [[nodiscard]] bool isJoin(const llvm::BasicBlock* block) const { return joins_.contains(block); }
+  [[nodiscard]] bool isInfluenced(const llvm::BasicBlock* block) const {
+    return influenced_.contains(block);
+  }
+
+ private:
+  bool visit(const llvm::BasicBlock& block);
+  [[nodiscard]] Shape infer(const llvm::Instruction& instruction) const;
+  [[nodiscard]] Shape inferPhi(const llvm::PHINode& phi) const;
+  [[nodiscard]] Shape inferCall(const llvm::CallInst& call) const;
+  [[nodiscard]] Shape inferArithmetic(const llvm::Instruction& instruction) const;
+  [[nodiscard]] Shape opaque(const llvm::Instruction& instruction) const;
+  [[nodiscard]] std::optional<Shape> fold(const llvm::Instruction& instruction) const;
+
+  const Flow& flow_;
+  Lanes lanes_;
+  // Constants are entered on demand, and references must stay valid.
+  mutable std::unordered_map<const llvm::Value*, Shape> shapes_;
+  BlockSet branches_, joins_, influenced_;
+  llvm::SmallPtrSet<const llvm::Loop*, 4> loops_;
+};
+
+// The width of an integer or pointer type, if shapes track such values; else 0.
+unsigned trackedBits(const llvm::Type* type);
+
+}  // namespace heddle::vector

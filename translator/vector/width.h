@@ -1,0 +1,22 @@
+// The cost model: how a block's threads are laid out, and how wide each region's gangs are.
+#pragma once
+
+#include "translator/translate.h"
+#include "translator/vector/widen.h"
+
+namespace heddle::vector {
+
+struct Cpu {
+  unsigned lanes;  // of 32 bits, in one vector
+  unsigned registers;
+  bool mask_registers;
+};
+Cpu describeCpu(const llvm::TargetMachine& machine, const Specialisation& specialisation);
+
+Layout chooseLayout(const llvm::Function& kernel, const Dim3& block, const Cpu& cpu);
+
+// `kernel_size` counts the instructions of all regions.
+GangOptions chooseGang(llvm::Function& region, size_t kernel_size, const Layout& layout,
+                       const Cpu& cpu, const Specialisation& specialisation);
+
+}  // namespace heddle::vector

@@ -1,13 +1,10 @@
 # PTX text, indexed and parsed. Free of LLVM, so that loading a module does not load it.
 heddle_sources(sources ptx)
-if(sources)
-  add_library(heddle_ptx STATIC ${sources})
-else()
-  add_library(heddle_ptx INTERFACE)
-endif()
+add_library(heddle_ptx STATIC ${sources})
 
 heddle_sources(sources . lower passes threads vector)
 add_library(heddle_translator STATIC ${sources})
 target_link_libraries(heddle_translator PUBLIC heddle_ptx heddle_llvm)
 # Its time goes to LLVM's own libraries, so -O2 would only lengthen the build.
 target_compile_options(heddle_translator PRIVATE -O1)
+target_precompile_headers(heddle_translator PRIVATE precompiled.h)

@@ -35,9 +35,7 @@ class RegionBuilder {
         point_(point),
         live_(live),
         builder_(start_.resume->getContext()) {
-    for (const auto [index, other] : drop_begin(enumerate(points.all))) {
-      point_at_[other.resume] = index;
-    }
+    for (const auto [index, other] : enumerate(points.all)) point_at_[other.resume] = index;
   }
 
   Region build(const Layout& layout) {
@@ -325,7 +323,8 @@ void hoistInvariants(Function& code) {
   // How many loads lead from the Block to an address that is a fixed distance from the last.
   DenseMap<const Value*, unsigned> depth;
   constexpr unsigned kParameterDepth = 2;
-  for (BasicBlock* block : drop_begin(ReversePostOrderTraversal<Function*>(&code))) {
+  const ReversePostOrderTraversal<Function*> order(&code);
+  for (BasicBlock* block : drop_begin(order)) {
     for (Instruction& instruction : make_early_inc_range(*block)) {
       const bool fixed = all_of(instruction.operands(), [&](const Value* operand) {
         const auto* input = dyn_cast<Instruction>(operand);

@@ -1,0 +1,1 @@
+heddle_test(vector_test heddle_test_support)

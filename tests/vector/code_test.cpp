@@ -1,0 +1,95 @@
+// Pins the generated code that speed depends on. tests/differential checks that it is right.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/ptx_runner.h"
+
+namespace heddle::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+// A kernel with arrays %a and %b, a count %n, the thread's ids %t and %i, and %pa and %pb, which
+// point to element %i of each array.
+std::string kernel(const std::string& body) {
+  return kPtxHeader + std::string(R"(.entry k(.param .u64 a, .param .u64 b, .param .u32 n) {
+    .reg .u64 %a, %b, %pa, %pb, %d<4>; .reg .s32 %n, %t, %i, %r<8>; .reg .f32 %f<8>;
+    .reg .pred %p<2>; .shared .align 16 .b8 tile[4096];
+    ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; ld.param.u32 %n, [n];
+    mov.u32 %t, %tid.x; mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mad.lo.s32 %i, %r0, %r1, %t;
+    mad.wide.s32 %pa, %i, 4, %a; mad.wide.s32 %pb, %i, 4, %b;
+  )") + body +
+         "\nDONE: ret; }";
+}
+
+class GeneratedCode : public testing::TestWithParam<const char*> {
+ protected:
+  static bool avx512() { return std::string_view(GetParam()) == "x86-64-v4"; }
+  static std::string wide() { return avx512() ? "%zmm" : "%ymm"; }
+
+  static jit::Inspection inspect(const std::string& body, jit::Listing listing,
+                                 const Dim3& block = {256, 1, 1}) {
+    auto result = PtxRunner(kernel(body)).inspect("k", {.block = block}, listing, GetParam());
+    EXPECT_TRUE(result) << result.error().describe();
+    if (!result) return {};
+    EXPECT_EQ(result->traits.tier, Tier::Vector) << result->reason;
+    return *result;
+  }
+  static std::string assembly(const std::string& body, const Dim3& block = {256, 1, 1}) {
+    return inspect(body, jit::Listing::Assembly, block).listing;
+  }
+  static std::string llvm(const std::string& body, const Dim3& block = {256, 1, 1}) {
+    return inspect(body, jit::Listing::Llvm, block).listing;
+  }
+  static std::string plan(const std::string& body) {
+    return inspect(body, jit::Listing::None).reason;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(On, GeneratedCode, testing::Values("x86-64-v3", "x86-64-v4"),
+                         [](const auto& cpu) { return cpu.index == 0 ? "Avx2" : "Avx512"; });
+
+auto hasNoGatherOrScatter() { return Not(ContainsRegex("gather|scatter")); }
+
+TEST_P(GeneratedCode, ContiguousAccessIsWholeVectors) {
+  EXPECT_THAT(assembly(R"(setp.ge.s32 %p0, %i, %n; @%p0 bra DONE;
+      ld.global.f32 %f0, [%pa]; ld.global.f32 %f1, [%pb];
+      fma.rn.f32 %f1, %f0, 2.0, %f1; st.global.f32 [%pb], %f1;)"),
+              AllOf(hasNoGatherOrScatter(), ContainsRegex("vfmadd...ps.*" + wide())));
+}
+
+TEST_P(GeneratedCode, RowsOfABlockAreContiguous) {
+  EXPECT_THAT(assembly(R"(mov.u32 %r2, %tid.y; mad.lo.s32 %r2, %r2, %n, %i;
+      mad.wide.s32 %d0, %r2, 4, %a; ld.global.f32 %f0, [%d0];
+      add.f32 %f0, %f0, %f0; st.global.f32 [%d0], %f0;)",
+                       {16, 16, 1}),
+              AllOf(hasNoGatherOrScatter(), ContainsRegex("vaddps.*" + wide())));
+}
+
+TEST_P(GeneratedCode, UniformBranchStaysABranch) {
+  EXPECT_THAT(llvm(R"(setp.eq.s32 %p0, %n, 0; @%p0 bra DONE; st.global.u32 [%pa], %i;)"),
+              AllOf(HasSubstr("br i1"), Not(ContainsRegex("masked|select"))));
+}
+
+TEST_P(GeneratedCode, BarriersNeedNoScheduler) {
+  EXPECT_THAT(llvm(R"(mov.u32 %r2, tile; mad.lo.s32 %r3, %t, 4, %r2; st.shared.u32 [%r3], %i;
+      bar.sync 0; ld.shared.u32 %r4, [%r3+4]; st.global.u32 [%pa], %r4;)"),
+              AllOf(hasNoGatherOrScatter(), Not(HasSubstr("@heddle_next_region"))));
+}
+
+TEST_P(GeneratedCode, ShuffleStaysInRegisters) {
+  EXPECT_THAT(llvm(R"(ld.global.u32 %r2, [%pa]; shfl.sync.bfly.b32 %r3, %r2, 1, 31, -1;
+      st.global.u32 [%pb], %r3;)"),
+              AllOf(hasNoGatherOrScatter(), Not(HasSubstr("@heddle_next_region"))));
+}
+
+TEST_P(GeneratedCode, SharedAtomicTakesNoLock) {
+  EXPECT_THAT(assembly(R"(ld.global.u32 %r2, [%pa]; red.shared.add.u32 [%r2], 1;)"),
+              Not(ContainsRegex("\tlock")));
+}
+
+}  // namespace
+}  // namespace heddle::test

@@ -47,7 +47,7 @@ Divergence Flow::diverge(const BasicBlock* branch, const BlockSet* within) const
     entry->second = block;
     result.joins.push_back(block);
   };
-  const auto exitsOf = [](const Loop* loop) {
+  const auto exits_of = [](const Loop* loop) {
     SmallVector<BasicBlock*> exits;
     loop->getUniqueExitBlocks(exits);
     return exits;
@@ -65,7 +65,7 @@ Divergence Flow::diverge(const BasicBlock* branch, const BlockSet* within) const
     // Some lanes go round again while others are outside already.
     result.loops.push_back(repeated);
     append_range(result.influenced, repeated->blocks());
-    for (const BasicBlock* exit : exitsOf(repeated)) {
+    for (const BasicBlock* exit : exits_of(repeated)) {
       reach(exit, exit);
       result.joins.push_back(exit);
     }
@@ -79,7 +79,7 @@ Divergence Flow::diverge(const BasicBlock* branch, const BlockSet* within) const
     if (loops_.isLoopHeader(block)) {
       const Loop* loop = loops_.getLoopFor(block);
       append_range(result.influenced, loop->blocks());
-      for (const BasicBlock* exit : exitsOf(loop)) reach(exit, path);
+      for (const BasicBlock* exit : exits_of(loop)) reach(exit, path);
     } else {
       result.influenced.push_back(block);
       leave(block, path);

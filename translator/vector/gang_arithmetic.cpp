@@ -84,14 +84,14 @@ void widenRegular(Gang& gang, const Instruction& instruction) {
     if (!shape.wrap) continue;
     Value* index = operands[0];
     Value* far_from_wrap = gang.builder.getInt32(1U << 30);
-    const auto indexOf = [&](unsigned i) {
+    const auto index_of = [&](unsigned i) {
       const Value* operand = instruction.getOperand(i);
       return gang.shapes[operand].wrap ? gang.wrapIndex(operand, leader) : far_from_wrap;
     };
     if (isa<SelectInst>(instruction)) {
-      index = gang.builder.CreateSelect(operands[0], indexOf(1), indexOf(2));
+      index = gang.builder.CreateSelect(operands[0], index_of(1), index_of(2));
     } else if (!index->getType()->isIntegerTy(32)) {
-      index = indexOf(gang.shapes[instruction.getOperand(0)].wrap ? 0 : 1);
+      index = index_of(gang.shapes[instruction.getOperand(0)].wrap ? 0 : 1);
     }
     wide.indices.push_back(index);
   }

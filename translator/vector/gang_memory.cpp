@@ -178,16 +178,16 @@ class Access {
     const int64_t chunk = std::min<int64_t>(gang_.lanes(), bit_floor(static_cast<uint64_t>(count)));
     Values chunks;
     // The last chunk is moved back, so as not to pass the last element.
-    const auto startOf = [&](int64_t index) { return std::min(index * chunk, count - chunk); };
+    const auto start_of = [&](int64_t index) { return std::min(index * chunk, count - chunk); };
     for (int64_t index = 0; index * chunk < count; ++index) {
-      chunks.push_back(loadVector(base, pattern.least + startOf(index) * size_,
+      chunks.push_back(loadVector(base, pattern.least + start_of(index) * size_,
                                   FixedVectorType::get(element_, chunk)));
     }
     SmallVector<int> picks;
     for (const int64_t offset : pattern.offsets) {
       const int64_t element = (offset - pattern.least) / size_;
       const int64_t index = element / chunk;
-      picks.push_back(static_cast<int>(index * chunk + element - startOf(index)));
+      picks.push_back(static_cast<int>(index * chunk + element - start_of(index)));
     }
     return builder_.CreateShuffleVector(
         chunks.size() > 1 ? concatenateVectors(builder_, chunks) : chunks[0], picks);

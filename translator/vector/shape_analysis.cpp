@@ -114,18 +114,18 @@ Shape ShapeAnalysis::inferPhi(const PHINode& phi) const {
 Shape ShapeAnalysis::inferCall(const CallInst& call) const {
   const auto intrinsic = intrinsicOf(&call);
   if (!intrinsic) return call.doesNotAccessMemory() ? opaque(call) : Shape{};
-  const auto perWarp = [&](bool holds) {
+  const auto per_warp = [&](bool holds) {
     return Shape::flat(lanes_.width, holds && lanes_.width >= kWarpSize ? kWarpSize : 0, 32);
   };
-  const auto sameInWarp = [&](unsigned operand) {
+  const auto same_in_warp = [&](unsigned operand) {
     return (*this)[call.getArgOperand(operand)].flatGroup() >= kWarpSize;
   };
   switch (*intrinsic) {
     case Intrinsic::LinearThreadId: return lanes_.slot;
-    case Intrinsic::WarpShuffle: return perWarp(sameInWarp(2));
+    case Intrinsic::WarpShuffle: return per_warp(same_in_warp(2));
     case Intrinsic::WarpBallot:
-    case Intrinsic::WarpReduce: return perWarp(sameInWarp(0));
-    case Intrinsic::WarpActive: return perWarp(true);
+    case Intrinsic::WarpReduce: return per_warp(same_in_warp(0));
+    case Intrinsic::WarpActive: return per_warp(true);
     case Intrinsic::WarpMatch:
     case Intrinsic::WarpCollective: return {};
     default: return opaque(call);

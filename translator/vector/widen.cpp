@@ -242,7 +242,7 @@ class Lineariser {
   void emitBranch(const Node& node) {
     SmallVector<Inputs, 2> inputs;
     for (const Edge& edge : node.edges) inputs.push_back(readInputs(node, edge));
-    const auto takeIf = [&](Value* condition, unsigned index) {
+    const auto take_if = [&](Value* condition, unsigned index) {
       BasicBlock* taken = gang_.newBlock("");
       branchIf(condition, taken);
       const IRBuilderBase::InsertPointGuard guard(builder_);
@@ -255,7 +255,7 @@ class Lineariser {
       return;
     }
     if (!node.divergent) {
-      if (node.edges.size() > 1) takeIf(gang_.lane(conditionOf(node), 0), 0);
+      if (node.edges.size() > 1) take_if(gang_.lane(conditionOf(node), 0), 0);
       return takeTogether(node, node.edges.back(), inputs.back());
     }
     Value* chosen = gang_.bits(conditionOf(node));
@@ -264,7 +264,7 @@ class Lineariser {
     for (const auto [index, edge] : enumerate(node.edges)) {
       const bool worthwhile = gang_.allActive() && gang_.options.all_lanes_path &&
                               edge.possible == lowMask(gang_.width());
-      if (worthwhile) takeIf(isAll(masks[index]), index);
+      if (worthwhile) take_if(isAll(masks[index]), index);
     }
     for (const auto [edge, input, mask] : zip(node.edges, inputs, masks)) {
       take(node, edge, input, mask,

@@ -31,10 +31,11 @@ struct Config {
   bool force_threads = false;
   uint32_t gang_width = 0;
   uint32_t vector_lanes = 0;
+  bool large = false;
   jit::RunOptions options;
 
   [[nodiscard]] Specialisation specialisation() const {
-    return {block, force_threads, gang_width, vector_lanes, true};
+    return {block, force_threads, gang_width, vector_lanes, true, large};
   }
 };
 

@@ -115,11 +115,19 @@ class RendezvousFinder {
     const ShapeAnalysis warp(flow_, lanes);
     findPairingPaths(warp);
     for (const Point& point : stops_) {
-      if (point.kind == PointKind::Yield || warp.isInfluenced(point.resume)) {
-        scattered_.push_back(point.resume);
-      }
+      if (point.kind == PointKind::Yield) scattered_.push_back(point.resume);
     }
-    followScatteredLanes(warp);
+    // A barrier that some lanes pass by meets the others at any barrier.
+    if (any_of(barriers_, [&](const BasicBlock* block) { return warp.isInfluenced(block); })) {
+      append_range(out_of_step_, barriers_);
+    }
+    follow(out_of_step_, [](const BasicBlock*) { return false; });
+    follow(scattered_, [&](const BasicBlock* block) {
+      const CallInst& operation = *operations_.lookup(block);
+      const bool whole = intrinsicOf(&operation) == Intrinsic::WarpCollective ||
+                         constantOperand(operation, 0) == ~0U;
+      return whole && !warp.isInfluenced(block);
+    });
     return found_;
   }
 
@@ -139,25 +147,26 @@ class RendezvousFinder {
         if (operation == nullptr || intrinsicOf(operation) == Intrinsic::WarpCollective) continue;
         const Instruction* convener = convenerOf(*operation);
         if (convener != nullptr && influenced.contains(convener->getParent())) continue;
-        if (found_.insert(block).second) scattered_.push_back(block);
+        // Its partner may lie on any path from the branch. If that is a whole-warp operation, the
+        // lanes are one operation apart from there on.
+        const bool partial =
+            isa<ConstantInt>(operation->getArgOperand(0)) && constantOperand(*operation, 0) != ~0U;
+        (partial ? scattered_ : out_of_step_).push_back(branch);
       }
     }
   }
 
-  // Lanes that have been suspended apart stay so until a barrier or a whole-warp operation.
-  void followScatteredLanes(const ShapeAnalysis& warp) {
+  // Lanes that are apart behind these blocks stay so until a barrier, or an operation that `gathers`.
+  void follow(SmallVector<const BasicBlock*> work, function_ref<bool(const BasicBlock*)> gathers) {
     BlockSet seen;
-    while (!scattered_.empty()) {
-      for (const BasicBlock* block : successors(scattered_.pop_back_val())) {
+    while (!work.empty()) {
+      for (const BasicBlock* block : successors(work.pop_back_val())) {
         if (barriers_.contains(block) || !seen.insert(block).second) continue;
-        const CallInst* operation = operations_.lookup(block);
-        if (operation != nullptr) {
-          const bool whole = intrinsicOf(operation) == Intrinsic::WarpCollective ||
-                             constantOperand(*operation, 0) == ~0U;
+        if (operations_.contains(block)) {
           found_.insert(block);
-          if (whole && !warp.isInfluenced(block)) continue;
+          if (gathers(block)) continue;
         }
-        scattered_.push_back(block);
+        work.push_back(block);
       }
     }
   }
@@ -168,6 +177,7 @@ class RendezvousFinder {
   BlockSet barriers_;
   BlockSet found_;
   SmallVector<const BasicBlock*> scattered_;
+  SmallVector<const BasicBlock*> out_of_step_;
 };
 
 // Values that depend on memory which may change while a block's gangs read it in turn.

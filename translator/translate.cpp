@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kToSsa = "function(sroa,simplifycfg)";
 constexpr std::string_view kScalar =
     "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "adce,lower-switch,fix-irreducible,loop-simplify)";
+    "adce,lower-switch,make-reducible,loop-simplify)";
 constexpr std::string_view kAfterThreads =
     "always-inline,globaldce,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 

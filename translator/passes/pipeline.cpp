@@ -1,13 +1,40 @@
 // The one file that includes LLVM's pass builder.
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/CFG.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/FixIrreducible.h>
 
 #include "translator/passes/passes.h"
 
 namespace heddle::passes {
 namespace {
+
+// LLVM's fix-irreducible drops a phi's input if a block branches to two entries of a cycle and only
+// one of the edges is redirected. So each such edge first gets a block of its own.
+struct SplitIrreducibleEdges : llvm::PassInfoMixin<SplitIrreducibleEdges> {
+  static llvm::PreservedAnalyses run(llvm::Function& function,
+                                     llvm::FunctionAnalysisManager& analyses) {
+    llvm::ReversePostOrderTraversal<const llvm::Function*> order(&function);
+    if (!llvm::containsIrreducibleCFG<const llvm::BasicBlock*>(
+            order, analyses.getResult<llvm::LoopAnalysis>(function))) {
+      return llvm::PreservedAnalyses::all();
+    }
+    llvm::SplitAllCriticalEdges(function);
+    return llvm::PreservedAnalyses::none();
+  }
+};
+
+bool parseOwnPass(llvm::StringRef name, llvm::FunctionPassManager& manager,
+                  llvm::ArrayRef<llvm::PassBuilder::PipelineElement> /*inner*/) {
+  if (name != "make-reducible") return false;
+  manager.addPass(SplitIrreducibleEdges());
+  manager.addPass(llvm::FixIrreduciblePass());
+  return true;
+}
 
 template <class Unit>
 void runOn(Unit& unit, std::string_view passes, llvm::TargetMachine& machine) {
@@ -16,6 +43,7 @@ void runOn(Unit& unit, std::string_view passes, llvm::TargetMachine& machine) {
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
   llvm::PassBuilder builder(&machine);
+  builder.registerPipelineParsingCallback(parseOwnPass);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);

@@ -364,7 +364,7 @@ Region buildRegion(const Points& points, uint32_t point, ArrayRef<LiveValues> li
   pipeline.run(*region.code, "early-cse,simplifycfg,lower-switch");
   returnEverywhere(*region.code);
   hoistInvariants(*region.code);
-  pipeline.run(*region.code, "early-cse,adce,mergereturn,fix-irreducible,loop-simplify,lcssa");
+  pipeline.run(*region.code, "early-cse,adce,mergereturn,make-reducible,loop-simplify,lcssa");
   return region;
 }
 

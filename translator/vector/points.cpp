@@ -156,7 +156,8 @@ class RendezvousFinder {
     }
   }
 
-  // Lanes that are apart behind these blocks stay so until a barrier, or an operation that `gathers`.
+  // Lanes that are apart behind these blocks stay so until a barrier, or an operation that
+  // `gathers`.
   void follow(SmallVector<const BasicBlock*> work, function_ref<bool(const BasicBlock*)> gathers) {
     BlockSet seen;
     while (!work.empty()) {

@@ -46,17 +46,17 @@ Locals survey(Function& kernel) {
   return locals;
 }
 
-// A parameter or return value that stays in memory is reached through host addresses.
-bool reachedAsHostMemory(const Locals& locals) {
+// A parameter or return value that stays in memory is reached through host addresses, and a 32-bit
+// address is the low half of a real one.
+bool needsRealAddresses(const Locals& locals) {
   SmallPtrSet<const Value*, 32> seen;
   SmallVector<const Value*> work;
   for (const auto& [variable, offset] : locals.variables) work.push_back(variable);
   while (!work.empty()) {
     for (const User* user : work.pop_back_val()->users()) {
-      if (isa<IntToPtrInst>(user) &&
-          user->getType()->getPointerAddressSpace() == lower::kHostSpace) {
-        return true;
-      }
+      const bool to_host =
+          isa<IntToPtrInst>(user) && user->getType()->getPointerAddressSpace() == lower::kHostSpace;
+      if (to_host || isa<TruncInst>(user)) return true;
       const bool carries = isa<CastInst, BinaryOperator, PHINode, SelectInst, FreezeInst>(user);
       if (carries && seen.insert(user).second) work.push_back(user);
     }
@@ -130,7 +130,7 @@ void separate(const Locals& locals, const Layout& layout, FrameAllocator& frame)
 
 void placeLocalMemory(Function& kernel, const Layout& layout, FrameAllocator& frame) {
   const Locals locals = survey(kernel);
-  if (locals.escapes || reachedAsHostMemory(locals)) {
+  if (locals.escapes || needsRealAddresses(locals)) {
     separate(locals, layout, frame);
   } else {
     interleave(locals, layout, frame);

@@ -62,7 +62,8 @@ class Generator : MemoryWriter {
     if (shared_) text += ".shared .align 16 .b8 owned[" + number(kPageBytes) + "];\n";
     if (posts_) text += ".shared .align 16 .b8 posted[" + number(16 * blockThreads()) + "];\n";
     if (!sums_) return text;
-    text += ".shared .align 16 .b8 sums[48];\n.func clear() {\n";
+    text += ".shared .align 16 .b8 sums[48];\n.shared .u32 tickets;\n";
+    text += ".func clear() {\n  st.shared.u32 [tickets], 0;\n";
     for (int offset = 0; offset < 48; offset += 8) {
       text += "  st.shared.u64 [sums+" + number(offset) + "], 0;\n";
     }
@@ -318,6 +319,7 @@ class Generator : MemoryWriter {
     post();
     barrier();
     readPosted();
+    if (!loose_ && oneIn(2)) agreeOnPosted();
     if (!loose_ && place.depth < kMaxDepth && oneIn(4)) assignment();
     barrier();
   }

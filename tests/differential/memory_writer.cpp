@@ -23,8 +23,8 @@ MemoryWriter::MemoryWriter(uint64_t seed) : Writer(seed) {
   for (int i = 0; i < 3; ++i) owned_.push_back(chooseIndexing(true));
   posted_size_ = pick({1, 2, 4, 4, 4, 8, 16});
   local_size_ = pick({0, 0, 1, 4, 4, 8});
-  local_escapes_ = oneIn(3);
-  local_is_narrow_ = oneIn(3);
+  local_escapes_ = oneIn(4);
+  local_is_narrow_ = oneIn(6);
 }
 
 MemoryWriter::Indexing MemoryWriter::chooseIndexing(bool distinct) {
@@ -121,10 +121,22 @@ void MemoryWriter::accessOwned(bool shared) {
       space.clear();
       address = at(wide("add.s64", {wide("cvta.shared.u64", {"owned"}), offset}));
     }
+    if ((size == 4 || size == 8) && oneIn(3)) return updateOwned(space, size, address);
     if (oneIn(12)) space = ".volatile" + space;
     if (oneIn(2)) load(space, size, address);
     if (!oneIn(4)) store(space, size, address);
   });
+}
+
+// An atomic that no other thread meets, so its result is certain.
+void MemoryWriter::updateOwned(const Text& space, uint32_t size, const Text& address) {
+  const Text atom = "atom" + space;
+  if (size == 8) {
+    return emit(atom + any({".add.u64", ".exch.b64", ".max.s64"}), {"%wide", address, "%wide"});
+  }
+  if (oneIn(3)) return absorb(word(atom + ".cas.b32", {address, "0", variable()}));
+  const Text operation = any({".add.u32", ".exch.b32", ".inc.u32", ".dec.u32", ".min.u32"});
+  absorb(word(atom + operation, {address, expression(Scope::Thread, 1)}));
 }
 
 void MemoryWriter::initialiseShared() {
@@ -142,8 +154,10 @@ void MemoryWriter::absorbShared() {
 void MemoryWriter::initialiseLocal() {
   text_ += "  .local .align 16 .b8 stack[" + number(kLocalBytes) + "];\n";
   const uint32_t size = local_size_ >= 4 ? local_size_ : pick({4, 16});
+  // Only an array that is never accessed by its name can be interleaved.
+  const Text base = oneIn(5) ? "stack" : wide("mov.u64", {"stack"});
   for (uint32_t offset = 0; offset < kLocalBytes; offset += size) {
-    store(".local", size, at("stack+" + number(offset)));
+    store(".local", size, at(base + "+" + number(offset)));
   }
 }
 
@@ -172,8 +186,18 @@ void MemoryWriter::accessLocal() {
 void MemoryWriter::atomic(bool shared) {
   if (oneIn(5)) {
     // Whatever their order, the threads draw the same set of tickets.
-    const Text ticket = word("atom.global.add.u32", {wordAt(Cells, "0"), "1"});
+    const Text ticket = shared ? word("atom.shared.add.u32", {"[tickets]", "1"})
+                               : word("atom.global.add.u32", {wordAt(Cells, "0"), "1"});
     return emit("red.global.add.u32", {wordAt(Cells, "1"), word("mul.lo.s32", {ticket, ticket})});
+  }
+  if (!shared && oneIn(3)) {
+    const Text index = word("and.b32", {expression(oneIn(2) ? Scope::Block : Scope::Thread), "2"});
+    if (oneIn(2)) {
+      return emit("red.global.add.u64", {wordAt(Cells, word("add.s32", {index, "8"})), "%wide"});
+    }
+    // Sums of small whole numbers are exact in any order.
+    const Text term = word("cvt.rn.f32.u32", {word("and.b32", {expression(Scope::Thread), "3"})});
+    return emit("red.global.add.f32", {wordAt(Cells, word("add.s32", {index, "12"})), term});
   }
   const Operands operations{"add.u32", "xor.b32", "max.s32", "min.s32", "or.b32", "max.u32"};
   const uint32_t choice = shared ? 0 : below(operations.size());
@@ -224,6 +248,11 @@ void MemoryWriter::passMessage(unsigned page) {
 void MemoryWriter::post() {
   const Text offset = word("mul.lo.s32", {"%t", number(posted_size_)});
   store(".shared", posted_size_, sharedAt("posted", offset));
+}
+
+void MemoryWriter::agreeOnPosted() {
+  const Text address = at("posted+" + number(below(blockThreads()) * posted_size_));
+  emit("add.s32", {"%s", "%s", word("ld.shared.u8", {address})});
 }
 
 void MemoryWriter::readPosted() {

@@ -31,6 +31,8 @@ class MemoryWriter : public Writer {
   // A thread posts in its own place, and reads any other's after a barrier.
   void post();
   void readPosted();
+  // All threads read one place, so that branches on which the block agrees depend on memory.
+  void agreeOnPosted();
 
   uint32_t blocks_;
   std::vector<uint32_t> block_;
@@ -50,6 +52,7 @@ class MemoryWriter : public Writer {
   void ifWithin(const Indexing& indexing, const Text& id, Body body);
   Text sharedAt(const Text& name, const Text& offset);
   void load(const Text& space, uint32_t size, const Text& address);
+  void updateOwned(const Text& space, uint32_t size, const Text& address);
   void store(const Text& space, uint32_t size, const Text& address);
 
   std::vector<Indexing> owned_;  // two global arrays and a shared one

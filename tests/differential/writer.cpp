@@ -86,6 +86,8 @@ Text Writer::condition(Scope scope) {
 
 void Writer::absorb(const Text& value) {
   const Text target = variable();
+  // A copy keeps the value's shape, for later branches and addresses.
+  if (oneIn(8)) return emit("mov.b32", {target, value});
   emit("mad.lo.s32", {target, target, "33", value});
 }
 

@@ -193,14 +193,14 @@ class Generator : MemoryWriter {
     const Text limit =
         strides ? word("add.s32", {"%a", number(below(std::min(3 * gridThreads(), 1000U)))})
                 : word("add.s32", {word("and.b32", {expression(scope), "3"}), number(below(3))});
-    const auto goesOn = [&] {
+    const auto goes_on = [&] {
       Text more = test(any({"lt.u32", "lt.s32"}), {counter, limit});
       if (tracks) emit("vote.sync.ballot.b32", {inner.mask, more, inner.mask});
       return more;
     };
     const bool tests_first = strides || oneIn(2);
     place(head);
-    if (tests_first) jumpUnless(goesOn(), inner.leave);
+    if (tests_first) jumpUnless(goes_on(), inner.leave);
     if (strides) {
       const Text address = wordAt(Strided, counter);
       emit("st.global.u32",
@@ -212,7 +212,7 @@ class Generator : MemoryWriter {
     if (!strides) counters_.pop_back();
     place(inner.repeat);
     emit("add.s32", {counter, counter, strides ? number(gridThreads()) : "1"});
-    tests_first ? emit("bra", {head}) : jumpIf(goesOn(), head);
+    tests_first ? emit("bra", {head}) : jumpIf(goes_on(), head);
     place(inner.leave);
     if (oneIn(2)) absorb(counter);
   }

@@ -87,6 +87,15 @@ const std::vector<std::pair<std::string, uint64_t>> kByTheManual{
     {"vmad.u32.u32.u32.shr7 =b32, 1, 0x80000000, 0x80000000", 0x02000000},
     {"mov.b32 t, 0x8000; vmad.s32.u32.u32.shr15 =b32, 3, 0x10000, -t", 5},
     {"mov.b32 t, -1; vmad.s32.u32.u32.sat =b32, -t, t, 0", 0x80000000},
+    // Forms of later targets, which the recorded ones leave out.
+    {"add.f32x2 =b64, 0x400000003f800000, 0x3f800000c0400000", 0x40400000c0000000},
+    {"sub.rm.f32x2 =b64, 0x3f8000003f800000, 0x3f80000000000001", 0x800000003f7fffff},
+    {"mul.ftz.f32x2 =b64, 0x4000000080000001, 0x404000007f000000", 0x40c0000080000000},
+    {"fma.rn.f32x2 =b64, 0x400000003f800000, 0x4040000040000000, 0x3f80000040000000",
+     0x40e0000040800000},
+    {"min.f32 =b32, 2.0, 0f7FC00000, -3.0", 0xc0400000},
+    {"max.abs.f32 =b32, 2.0, 1.0, -3.0", 0x40400000},
+    {"max.NaN.f32 =b32, 2.0, 1.0, 0f7FC00000", 0x7fffffff},
 };
 
 using Specified = testing::TestWithParam<Tier>;

@@ -21,9 +21,13 @@ Expr canonicalNan(Expr model) { return (model.asUnsigned().like(-1) >> 1).asFloa
 
 void extremum(Emitter& e, Expr (*pick)(Expr, const Term&)) {
   mapFloats(e, [&](Floats x) {
-    Expr d = has(e, "abs") ? pick(abs(x[0]), abs(x[1])) : pick(x[0], x[1]);
+    const auto input = [&](size_t i) { return has(e, "abs") ? abs(x[i]) : x[i]; };
+    Expr d = pick(input(0), input(1));
+    if (x.size() == 3) d = pick(d, input(2));
     if (has(e, "xorsign")) d = copySign(d, (x[0].asUnsigned() ^ x[1].asUnsigned()).asFloat());
-    return has(e, "NaN") ? select(compare("nan", x[0], x[1]), canonicalNan(d), d) : d;
+    if (!has(e, "NaN")) return d;
+    const Expr unordered = compare("nan", x[0], x[1]);
+    return select(x.size() == 3 ? unordered | isNan(x[2]) : unordered, canonicalNan(d), d);
   });
 }
 
@@ -31,6 +35,7 @@ void extremum(Emitter& e, Expr (*pick)(Expr, const Term&)) {
 
 Type elementOf(Type type) {
   if (type == Type::F16x2) return Type::F16;
+  if (type == Type::F32x2) return Type::F32;
   return type == Type::BF16x2 ? Type::BF16 : type;
 }
 
@@ -52,7 +57,11 @@ std::vector<Expr> elementsOf(Emitter& e, size_t position, Type type) {
   const Expr whole = source(e, position, type);
   const Type element = elementOf(type);
   std::vector<Expr> elements{whole};
-  if (element != type) elements = {whole.resized(16), (whole >> 16).resized(16)};
+  if (element != type) {
+    const unsigned bits = ptx::bitsOf(element);
+    elements = {whole.resized(bits), (whole >> bits).resized(bits)};
+    if (element == Type::F32) elements = {elements[0].asFloat(), elements[1].asFloat()};
+  }
   const bool flush = has(e, "ftz") && ptx::isFloat(element);
   for (Expr& a : elements) a = valueOf(element, flush ? flushed(element, a) : a);
   return elements;

@@ -11,7 +11,7 @@ namespace heddle::lower {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// f16 for f16x2 and bf16 for bf16x2. Any other type is its own element.
+// The element of a floating-point pair, such as f16 for f16x2. Any other type is its own element.
 ptx::Type elementOf(ptx::Type type);
 
 // `a`, which is in the format `type`, with a subnormal replaced by a zero of its sign.

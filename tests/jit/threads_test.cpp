@@ -133,5 +133,23 @@ TEST(ThreadsTier, ReportsWaitsThatCanNeverEnd) {
   expectFault(runBlocks("bar.sync 3, 64;", 1, 32).outcome, jit::Fault::Kind::Deadlock, "barrier 3");
 }
 
+TEST(EitherTier, ReportsWaitsThatCanNeverEnd) {
+  for (const std::string waits : {
+           "@%p1 barrier.sync 1; @!%p1 barrier.sync 2;",
+           "selp.u32 %r1, 1, 2, %p1; barrier.sync %r1;",
+           "@%p1 barrier.sync 0; @!%p1 bar.warp.sync -1;",
+           "@!%p1 bar.warp.sync -1; @%p1 barrier.sync 0;",
+           "@%p1 barrier.sync 0; @!%p1 vote.sync.ballot.b32 %v, %p1, -1; barrier.sync 0;",
+           "bar.sync 3, 128;",
+       }) {
+    SCOPED_TRACE(waits);
+    const auto ptx = kernelWith("setp.lt.u32 %p1, %t, 16; " + waits);
+    const auto line = 1 + std::ranges::count(ptx.substr(0, ptx.find(waits)), '\n');
+    const Outcome outcome = runKernel(ptx, {.block = {64, 1, 1}}).outcome;
+    expectFault(outcome, jit::Fault::Kind::Deadlock, "kernel k, block [0,0,0]");
+    expectFault(outcome, jit::Fault::Kind::Deadlock, "at PTX line " + std::to_string(line));
+  }
+}
+
 }  // namespace
 }  // namespace heddle::test

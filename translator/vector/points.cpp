@@ -114,6 +114,7 @@ class RendezvousFinder {
     lanes.within = &relevant;
     const ShapeAnalysis warp(flow_, lanes);
     findPairingPaths(warp);
+    findSplitsAtBarriers(warp, relevant);
     for (const Point& point : stops_) {
       if (point.kind == PointKind::Yield) scattered_.push_back(point.resume);
     }
@@ -153,6 +154,20 @@ class RendezvousFinder {
             isa<ConstantInt>(operation->getArgOperand(0)) && constantOperand(*operation, 0) != ~0U;
         (partial ? scattered_ : out_of_step_).push_back(branch);
       }
+    }
+  }
+
+  // Lanes may wait in an operation for others that wait at a barrier on another path. Only the
+  // scheduler can see and report that.
+  void findSplitsAtBarriers(const ShapeAnalysis& warp, const BlockSet& relevant) {
+    const BlockSet before_barrier = blocksReaching(barriers_);
+    const auto is_relevant = [&](const BasicBlock* block) { return relevant.contains(block); };
+    const auto is_barrier = [&](const BasicBlock* block) { return barriers_.contains(block); };
+    for (const BasicBlock* branch : flow_.order()) {
+      if (!warp.diverges(branch) || !before_barrier.contains(branch)) continue;
+      const Divergence paths = flow_.diverge(branch, &relevant);
+      const bool stay_apart = paths.joins.empty() && count_if(successors(branch), is_relevant) > 1;
+      if (stay_apart || any_of(paths.influenced, is_barrier)) out_of_step_.push_back(branch);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -57,6 +58,23 @@ bool holdsCodeOrData(const Section& section) {
          section.name == ".nv.constant3";
 }
 
+// Looks at enough of a file's start to tell text from binary data; the PTX parser judges the rest.
+std::optional<std::string> whyNotText(std::string_view text) {
+  constexpr size_t kProbe = 256;
+  if (text.empty()) return "it is empty";
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return "it is UTF-16; save it as UTF-8";
+  }
+  for (size_t at = 0; at < std::min(text.size(), kProbe); ++at) {
+    const auto code = static_cast<unsigned char>(text[at]);
+    if (code < '\t' || (code > '\r' && code < ' ')) {
+      return "it has the control character " + std::to_string(code) + " at offset " +
+             std::to_string(at);
+    }
+  }
+  return std::nullopt;
+}
+
 // Gathers the modules of one program, within kMaxPtxBytes.
 class Collector {
  public:
@@ -65,11 +83,15 @@ class Collector {
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
     text = text.substr(0, text.find_last_not_of('\0') + 1);
     if (auto room = spend(text.size()); !room) return room;
-    const auto is_binary = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
-    if (text.empty() || std::ranges::any_of(text.substr(0, kTextProbe), is_binary)) {
-      return Error{Error::Kind::InvalidPtx, "the image is not PTX text, a fatbin or an ELF file"};
+    if (const auto flaw = whyNotText(text)) {
+      return Error{Error::Kind::InvalidPtx,
+                   "the image is not PTX text, a fatbin or an ELF file: " + *flaw};
     }
-    modules_.emplace_back(text);
+    std::string& module = modules_.emplace_back(text);
+    // A carriage return alone ends a line too, and so a comment.
+    for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+      if (module[at + 1] != '\n') module[at] = '\n';
+    }
     return {};
   }
 
@@ -126,9 +148,6 @@ class Collector {
   }
 
  private:
-  // Enough of a file's start to tell text from binary data; the PTX parser judges the rest.
-  static constexpr size_t kTextProbe = 256;
-
   Result<> spend(uint64_t bytes) {
     if (bytes > room_) {
       return Error{Error::Kind::InvalidPtx, "the image holds more than the limit of " +

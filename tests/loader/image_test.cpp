@@ -82,8 +82,13 @@ TEST(Image, TakesTextAsItIs) {
   EXPECT_THAT(modulesOf("// café\r\n.version 8.0\r\n"), ElementsAre("// café\r\n.version 8.0\r\n"));
   EXPECT_THAT(modulesOf("\xef\xbb\xbf.version 8.0"), ElementsAre(".version 8.0"));
   EXPECT_THAT(modulesOf(std::string("x\0\0", 3)), ElementsAre("x"));
-  EXPECT_THAT(modulesOf(""), ElementsAre(HasSubstr("not PTX text")));
-  EXPECT_THAT(modulesOf("\x01\x02\x03"), ElementsAre(HasSubstr("not PTX text")));
+  EXPECT_THAT(modulesOf("// a\r.version 8.0\r"), ElementsAre("// a\n.version 8.0\n"));
+}
+
+TEST(Image, SaysWhyItIsNotText) {
+  EXPECT_THAT(modulesOf(""), ElementsAre(HasSubstr("it is empty")));
+  EXPECT_THAT(modulesOf("// \x1b[0m"), ElementsAre(HasSubstr("control character 27 at offset 3")));
+  EXPECT_THAT(modulesOf({"\xff\xfe/\0/\0", 6}), ElementsAre(HasSubstr("it is UTF-16")));
 }
 
 TEST(Image, Decompresses) {

@@ -164,6 +164,9 @@ Token::Kind Lexer::skipToken() {
     skipString();
     return Token::Kind::String;
   }
+  if (static_cast<uint8_t>(c) > '\x7f') {
+    failAt(line_, "unexpected character that is not ASCII, such as a no-break space");
+  }
   if (kPunctuation.find(c) == std::string_view::npos) {
     failAt(line_, "unexpected character with code " + std::to_string(static_cast<uint8_t>(c)));
   }

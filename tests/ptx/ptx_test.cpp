@@ -153,6 +153,7 @@ TEST(Errors, GiveLineAndCause) {
       {"mov.u32 r0, r1.q;", "'r1' has no part 'q'"},
       {"ret", "expected a value, found '}'"},
       {"{", "the '{' of line 2 is never closed"},
+      {"mov.u32\u00a0r0, 1;", "unexpected character that is not ASCII, such as a no-break space"},
       {"/*", "a comment does not end"},
       {".global .u8 g[1] = {1, 2};", "too many initial values for 'g'"},
       {".local .align 3 .u8 l;", "an alignment must be a power of two"},
@@ -165,7 +166,14 @@ TEST(Errors, GiveLineAndCause) {
 
 TEST(Errors, NameTheLimitThatWasPassed) {
   const size_t deep = size_t{100} * kMaxNesting;
+  std::string dimensions;
+  for (size_t i = 0; i <= kMaxNesting; ++i) dimensions += "[1]";
   for (const std::string& statement : std::vector<std::string>{
+           ".local .u8 l" + dimensions + ";",
+           ".local .align 0x1000000 .u8 l;",
+           ".local .u8 l[0x3000000], m[0x3000000];",
+           ".param .u8 q[0x10000000];",
+           "} .entry big(.param .u8 q[0x10001]) {",
            std::string(deep, '{') + std::string(deep, '}'),
            "mov.u32 r0, " + std::string(deep, '(') + "1;",
            ".global .u64 g[0x100000000][0x100000000];",
@@ -176,6 +184,19 @@ TEST(Errors, NameTheLimitThatWasPassed) {
     EXPECT_NE(verdict({inKernel(statement)}).find("the limit of"), std::string::npos) << statement;
   }
   EXPECT_EQ(verdict({inKernel(".reg .b32 %r<4000000000>; mov.u32 %r3999999999, 0;")}), "ok");
+}
+
+TEST(Errors, NameTheLimitOnRegisters) {
+  std::string uses = ".reg .b32 x<" + std::to_string(2 * kMaxRegisters) + ">; call f, (x0";
+  for (uint32_t i = 1; i <= kMaxRegisters; ++i) uses.append(",x").append(std::to_string(i));
+  const std::string result = verdict({inKernel(uses + ");") + ".extern .func f();"});
+  EXPECT_NE(result.find("more registers than the limit of"), std::string::npos) << result;
+}
+
+TEST(Errors, NameTheLimitOnAModule) {
+  std::vector<std::string> modules(1);
+  modules[0].resize(kMaxModuleBytes + 1);
+  EXPECT_EQ(verdict(std::move(modules)), "a module is over the limit of 1073741824 bytes");
 }
 
 TEST(Errors, DamagedTextIsAcceptedOrRefusedWithALine) {

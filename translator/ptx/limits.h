@@ -6,9 +6,9 @@
 
 namespace heddle::ptx {
 
-inline constexpr uint64_t kMaxModuleBytes = uint64_t{1} << 31;
+inline constexpr uint64_t kMaxModuleBytes = uint64_t{1} << 30;
 inline constexpr uint32_t kMaxNesting = 128;        // of scopes, expressions and array dimensions
-inline constexpr uint32_t kMaxRegisters = 1 << 22;  // that one function uses
+inline constexpr uint32_t kMaxRegisters = 1 << 20;  // that one function uses
 inline constexpr uint64_t kMaxVariableBytes = uint64_t{1} << 40;
 inline constexpr uint64_t kMaxInitialBytes = uint64_t{1} << 29;  // of a module's initialisers
 inline constexpr uint32_t kMaxAlignment = 1 << 23;

@@ -152,6 +152,10 @@ void linkModules(Program::Index& index) {
   for (Symbol& symbol : index.symbols) {
     if (symbol.variable) resolveInitialiser(index, symbol, index.variables[*symbol.variable]);
   }
+  // These last as long as the program, and can be half empty.
+  index.symbols.shrink_to_fit();
+  index.kernels.shrink_to_fit();
+  index.variables.shrink_to_fit();
 }
 
 }  // namespace heddle::ptx

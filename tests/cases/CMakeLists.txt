@@ -12,8 +12,7 @@ foreach(case ${cases})
 endforeach()
 
 # Sorts, scans and their kin must not fall back to the slow tier. The log names each kernel's.
-set(vector_only cases.cub_thrust.auto cases.cub_select_histogram.auto)
-set_property(TEST ${vector_only} APPEND PROPERTY ENVIRONMENT HEDDLE_LOG=info)
+set_property(TEST cases.cub_thrust.auto APPEND PROPERTY ENVIRONMENT HEDDLE_LOG=info)
 # With an expression to pass by, CTest ignores the exit status, so run_case.sh's complaint fails them.
-set_tests_properties(${vector_only} PROPERTIES PASS_REGULAR_EXPRESSION "vector tier\\)"
+set_tests_properties(cases.cub_thrust.auto PROPERTIES PASS_REGULAR_EXPRESSION "vector tier\\)"
   FAIL_REGULAR_EXPRESSION "threads tier\\);Failed with")

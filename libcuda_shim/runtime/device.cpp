@@ -200,6 +200,15 @@ cudaError_t cudaProfilerStop() { return runtimeCall(__func__, acceptHint, kCurre
 
 // Older names, which CUDA 13 dropped.
 
+// These converted for devices that had no doubles.
+cudaError_t cudaSetDoubleForDevice(double* value) {
+  return runtimeCall(__func__, [](double&) {}, value);
+}
+
+cudaError_t cudaSetDoubleForHost(double* value) {
+  return runtimeCall(__func__, [](double&) {}, value);
+}
+
 cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
 
 cudaError_t cudaThreadExit() { return cudaDeviceReset(); }

@@ -1,8 +1,14 @@
-// cudaDeviceProp, filled from the device's attributes.
+// cudaDeviceProp in its three layouts, filled from the device's attributes.
 #include <cuda_runtime_api.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <span>
 
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/heap.h"
 #include "libcuda_shim/device/memory.h"
 
 using namespace heddle::device;
@@ -128,8 +134,77 @@ void getProperties(cudaDeviceProp& p, Device& device) {
   p.hostNumaMultinodeIpcSupported = get(cudaDevAttrHostNumaMultinodeIpcSupported);
 }
 
+// Lays out fields one after another, as a compiler would.
+class Layout {
+ public:
+  explicit Layout(std::span<std::byte> bytes) : bytes_(bytes) {}
+
+  // The fields of a structure from `first` to `last`. Both places must pad them alike.
+  template <class First, class Last>
+  void add(const First& first, const Last& last) {
+    end_ = roundUp(end_, alignof(First));
+    const size_t size = std::bit_cast<size_t>(&last + 1) - std::bit_cast<size_t>(&first);
+    std::memcpy(&bytes_[end_], &first, size);
+    end_ += size;
+  }
+  void add(const int& value) { add(value, value); }
+
+ private:
+  std::span<std::byte> bytes_;
+  size_t end_ = 0;
+};
+
+// CUDA 11's structure is the start of CUDA 12's, which has eight fields that CUDA 13 dropped.
+using Properties11 = std::array<std::byte, 728>;
+using Properties12 = std::array<std::byte, 1032>;
+
+void getProperties12(Properties12& bytes, Device& device) {
+  const auto get = [&](int attribute) { return device.attribute(attribute).value_or(0); };
+  cudaDeviceProp p;
+  getProperties(p, device);
+  bytes = {};
+  Layout layout(bytes);
+  layout.add(p.name, p.maxGridSize);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE));
+  layout.add(p.totalConstMem, p.texturePitchAlignment);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_GPU_OVERLAP));
+  layout.add(p.multiProcessorCount);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT));
+  layout.add(p.integrated, p.canMapHostMemory);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE));
+  layout.add(p.maxTexture1D, p.maxTexture1DMipmap);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH));
+  layout.add(p.maxTexture2D, p.maxSurfaceCubemapLayered);
+  layout.add(p.surfaceAlignment, p.unifiedAddressing);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE));
+  layout.add(p.memoryBusWidth, p.localL1CacheSupported);
+  layout.add(p.sharedMemPerMultiprocessor, p.hostNativeAtomicSupported);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO));
+  layout.add(p.pageableMemoryAccess, p.cooperativeLaunch);
+  layout.add(get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_MULTI_DEVICE_LAUNCH));
+  layout.add(p.sharedMemPerBlockOptin, p.unifiedFunctionPointers);
+}
+
+void getProperties11(Properties11& bytes, Device& device) {
+  Properties12 longer;
+  getProperties12(longer, device);
+  std::memcpy(bytes.data(), longer.data(), bytes.size());
+}
+
 }  // namespace
 
-extern "C" cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+extern "C" {
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return runtimeCall(__func__, getProperties, properties, device);
 }
+
+cudaError_t cudaGetDeviceProperties_cuda12(Properties12* properties, int device) {
+  return runtimeCall(__func__, getProperties12, properties, device);
+}
+
+cudaError_t cudaGetDeviceProperties_cuda11(Properties11* properties, int device) {
+  return runtimeCall(__func__, getProperties11, properties, device);
+}
+
+}  // extern "C"

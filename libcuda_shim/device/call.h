@@ -46,7 +46,7 @@ Status lookUp(Api api, const void* key, Kernel*& kernel);
 Status lookUp(Api api, const void* key, Function*& function);
 
 template <class T>
-Status lookUp(Api /*api*/, T* pointer, T*& found) {
+Status lookUp(Api /*api*/, std::type_identity_t<T>* pointer, T*& found) {
   found = pointer;
   return pointer != nullptr ? cudaSuccess : cudaErrorInvalidValue;
 }

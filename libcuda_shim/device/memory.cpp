@@ -14,6 +14,7 @@
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/heap.h"
+#include "libcuda_shim/device/memory_pool.h"
 
 namespace heddle::device {
 namespace {
@@ -38,7 +39,7 @@ struct AddressSpace {
     allocation.id = ++last_id;
     ranges.emplace(allocation.base, allocation);
     used += allocation.block.size();
-    if (allocation.size > UINT32_MAX) had_huge_range = true;
+    noteSpan(allocation.size);
   }
 
   Ranges::iterator remove(Ranges::iterator range) {
@@ -138,9 +139,81 @@ std::optional<Allocation> findRange(const void* address) {
   return range != nullptr ? std::optional(*range) : std::nullopt;
 }
 
+bool updateRange(const void* base, const std::function<bool(Allocation&)>& change) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  const auto range = space.ranges.find(static_cast<const std::byte*>(base));
+  return range != space.ranges.end() && change(range->second);
+}
+
+void renewRange(const void* base, size_t size) {
+  updateRange(base, [size](Allocation& range) {
+    range.size = size;
+    range.freed = false;
+    range.advice = nullptr;
+    range.id = ++immortal<AddressSpace>().last_id;
+    return true;
+  });
+}
+
+bool canAccess(const Allocation& range, const void* address, size_t size, bool written) {
+  const int needed = written ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
+  std::optional<Allocation> next;
+  for (const Allocation* part = &range; part->access >= needed; part = &*next) {
+    if (size <= part->bytesFrom(address)) return true;
+    if (!part->mapped) break;
+    size -= part->bytesFrom(address);
+    address = part->base + part->size;
+    next = findRange(address);
+    if (!next || !next->mapped) break;
+  }
+  return false;
+}
+
+bool chargeMemory(size_t size) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  if (size > space.available()) return false;
+  space.used += size;
+  return true;
+}
+
+void refundMemory(size_t size) {
+  auto& space = immortal<AddressSpace>();
+  const std::scoped_lock lock(space.mutex);
+  space.used -= size;
+}
+
 size_t totalMemory() { return immortal<AddressSpace>().total; }
 
 bool hasHadHugeRange() { return had_huge_range; }
+
+void noteSpan(size_t size) {
+  if (size > UINT32_MAX) had_huge_range = true;
+}
+
+Expected<int> ownerAt(const CUmemLocation& location) {
+  switch (location.type) {
+    case CU_MEM_LOCATION_TYPE_DEVICE:
+      if (findDevice(location.id) == nullptr) return cudaErrorInvalidDevice;
+      return location.id;
+    case CU_MEM_LOCATION_TYPE_HOST:
+    case CU_MEM_LOCATION_TYPE_HOST_NUMA: return cudaCpuDeviceId;
+    default: return cudaErrorInvalidValue;
+  }
+}
+
+Status checkAccessList(const CUmemAccessDesc* list, size_t count) {
+  if (list == nullptr || count == 0) return cudaErrorInvalidValue;
+  for (const auto& [location, flags] : std::span(list, count)) {
+    HEDDLE_CHECK(ownerAt(location).status());
+    if (flags != CU_MEM_ACCESS_FLAGS_PROT_NONE && flags != CU_MEM_ACCESS_FLAGS_PROT_READ &&
+        flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE) {
+      return cudaErrorInvalidValue;
+    }
+  }
+  return cudaSuccess;
+}
 
 void getMemoryInfo(Context& /*context*/, size_t* free_bytes, size_t* total_bytes) {
   auto& space = immortal<AddressSpace>();
@@ -181,16 +254,17 @@ Status allocatePinned(Context& context, void*& pointer, size_t size, unsigned fl
 Status freeDevice(Context& context, void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   const auto range = findRange(pointer);
-  if (!range || range->base != pointer || range->onHost() || range->variable) {
-    return cudaErrorInvalidValue;
-  }
+  if (!range || range->base != pointer || range->variable) return cudaErrorInvalidValue;
+  if (range->pool != nullptr) return freePooled(*range);
+  if (range->onHost() || range->freed) return cudaErrorInvalidValue;
   return releaseWhenIdle(context, *range);
 }
 
 Status freePinned(Context& context, void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   const auto range = findRange(pointer);
-  if (!range || range->base != pointer || range->kind != MemoryKind::Pinned) {
+  if (!range || range->base != pointer || range->kind != MemoryKind::Pinned ||
+      range->pool != nullptr || range->variable) {
     return cudaErrorInvalidValue;
   }
   return releaseWhenIdle(context, *range);

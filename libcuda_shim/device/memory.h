@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -11,6 +14,7 @@
 namespace heddle::device {
 
 class Context;
+class Advice;
 
 enum class MemoryKind : uint8_t { Device, Managed, Pinned, Registered };
 
@@ -20,8 +24,13 @@ struct Allocation {
   MemoryKind kind = MemoryKind::Device;
   unsigned flags = 0;  // as given to the call that made it
   int device = 0;
-  CUcontext context = nullptr;  // null for a managed variable, which outlives every context
-  bool variable = false;        // belongs to a module, so a program cannot free it
+  CUcontext context = nullptr;  // null if it outlives every context
+  bool variable = false;        // belongs to a module or a mapping, so a program cannot free it
+  CUmemoryPool pool = nullptr;
+  bool freed = false;   // by a stream that has not got that far yet
+  bool mapped = false;  // by cuMemMap, so an access may run on into the next mapping
+  CUmemAccess_flags access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  std::shared_ptr<Advice> advice;  // for managed memory, once it has had any
   uint64_t id = 0;
   std::span<std::byte> block;  // its part of the heap; empty if the memory came from elsewhere
 
@@ -44,10 +53,34 @@ void releaseRange(const void* base);
 void releaseRangesOf(const Context& context);
 // The range that contains `address`.
 std::optional<Allocation> findRange(const void* address);
+// Calls `change` on the range that starts at `base`, under the registry's lock, and returns its
+// answer. False if there is no such range.
+bool updateRange(const void* base, const std::function<bool(Allocation&)>& change);
+// Makes a new allocation of the first `size` bytes of a freed range.
+void renewRange(const void* base, size_t size);
+// Whether `size` bytes from `address`, which lies in `range`, may be read, or also written.
+bool canAccess(const Allocation& range, const void* address, size_t size, bool written);
+
+// Counts memory that is not the heap's as in use. False if there is no room.
+bool chargeMemory(size_t size);
+void refundMemory(size_t size);
 
 size_t totalMemory();
 // Whether any range so far has spanned 4 GiB, which changes what generated code may assume.
 bool hasHadHugeRange();
+// Counts as a range of this size does.
+void noteSpan(size_t size);
+
+// The device that a location names, or cudaCpuDeviceId, if it can own memory.
+Expected<int> ownerAt(const CUmemLocation& location);
+Status checkAccessList(const CUmemAccessDesc* list, size_t count);
+
+// Answers a query whose result has no type in its signature.
+template <class T>
+Status store(void* result, T value) {
+  std::memcpy(result, &value, sizeof value);
+  return cudaSuccess;
+}
 
 // The calls of both APIs. An allocation of no bytes is a null pointer.
 void getMemoryInfo(Context& context, size_t* free_bytes, size_t* total_bytes);

@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 #include <variant>
+#include <vector>
 
 #include "libcuda_shim/device/status.h"
 #include "translator/abi.h"
@@ -88,6 +89,11 @@ struct Fill {
   uint32_t element_bytes = 1;  // 1, 2 or 4
 };
 
+// Waits for values in memory and writes of values, one after another.
+struct MemoryOperations {
+  std::vector<CUstreamBatchMemOpParams> steps;
+};
+
 struct HostFunction {
   cudaHostFn_t function = nullptr;
   void* data = nullptr;
@@ -106,13 +112,14 @@ struct WaitEvent {
   std::shared_ptr<Event> event;
 };
 
-using Operation =
-    std::variant<KernelLaunch, Copy, Fill, HostFunction, Callback, RecordEvent, WaitEvent>;
+using Operation = std::variant<KernelLaunch, Copy, Fill, MemoryOperations, HostFunction, Callback,
+                               RecordEvent, WaitEvent>;
 
 // Does the work now, with the pool's help. A failure becomes the context's fault.
 void execute(const KernelLaunch& launch, Context& context);
 void execute(const Copy& copy, Context& context);
 void execute(const Fill& fill, Context& context);
+void execute(const MemoryOperations& batch, Context& context);
 void execute(const HostFunction& call, Context& context);
 void execute(const Callback& callback, Context& context);
 

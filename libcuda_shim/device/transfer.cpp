@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
@@ -36,7 +37,7 @@ Expected<Side> checkSide(const Rows<Byte>& rows, const Extent& extent, bool on_d
                                    multiplyAdd(extent.height - 1, rows.pitch, extent.width));
   if (rows.start == nullptr || reach > PTRDIFF_MAX) return cudaErrorInvalidValue;
   const std::optional<Allocation> range = findRange(rows.start);
-  if (range && reach <= range->bytesFrom(rows.start)) {
+  if (range && canAccess(*range, rows.start, reach, /*written=*/!std::is_const_v<Byte>)) {
     return range->kind == MemoryKind::Device ? Side::Device : Side::HostVisible;
   }
   // A program may register just a part of its own buffer.

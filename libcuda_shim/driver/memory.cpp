@@ -3,7 +3,6 @@
 
 #include <cuda.h>
 
-#include <cstring>
 #include <optional>
 
 #include "libcuda_shim/device/call.h"
@@ -39,12 +38,6 @@ Status getAddressRange(Context& /*context*/, void** base, size_t* size, void* po
   return cudaSuccess;
 }
 
-template <class T>
-Status store(void* result, T value) {
-  std::memcpy(result, &value, sizeof value);
-  return cudaSuccess;
-}
-
 // An unknown pointer has null values.
 Status describePointer(void* result, CUpointer_attribute attribute, void* pointer,
                        const std::optional<Allocation>& found) {
@@ -69,13 +62,12 @@ Status describePointer(void* result, CUpointer_attribute attribute, void* pointe
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return store(result, range.size);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
     case CU_POINTER_ATTRIBUTE_MAPPED: return store(result, known);
-    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-      return store(result, known * CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return store(result, known * range.access);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return store(result, 0U);
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return store<CUmemoryPool>(result, nullptr);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return store(result, range.pool);
     default: return cudaErrorInvalidValue;
   }
 }

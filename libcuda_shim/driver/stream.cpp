@@ -6,6 +6,7 @@
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/memory_operation.h"
 
 using namespace heddle::device;
 
@@ -14,6 +15,14 @@ namespace {
 void getContext(Stream& stream, CUcontext& context, CUgreenCtx* green) {
   context = handleOf(stream.context());
   if (green != nullptr) *green = nullptr;
+}
+
+// Waits and writes are laid out alike, and a 32-bit value is the low half of a 64-bit one.
+template <CUstreamBatchMemOpType kType>
+Status submitStep(Stream& stream, CUdeviceptr address, uint64_t value, unsigned flags) {
+  const CUstreamBatchMemOpParams step{
+      .waitValue = {.operation = kType, .address = address, .value64 = value, .flags = flags}};
+  return submitMemoryOperations(stream, &step, 1, 0);
 }
 
 }  // namespace
@@ -87,6 +96,35 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void* d
   if (function != nullptr)
     callback.function = [=](Status status) { function(stream, driverResult(status), data); };
   return driverCall(__func__, addCallback, stream, callback, flags);
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  return driverCall(__func__, submitStep<CU_STREAM_MEM_OP_WAIT_VALUE_32>, stream, address, value,
+                    flags);
+}
+
+CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                             unsigned flags) {
+  return driverCall(__func__, submitStep<CU_STREAM_MEM_OP_WAIT_VALUE_64>, stream, address, value,
+                    flags);
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                              unsigned flags) {
+  return driverCall(__func__, submitStep<CU_STREAM_MEM_OP_WRITE_VALUE_32>, stream, address, value,
+                    flags);
+}
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr address, cuuint64_t value,
+                              unsigned flags) {
+  return driverCall(__func__, submitStep<CU_STREAM_MEM_OP_WRITE_VALUE_64>, stream, address, value,
+                    flags);
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* steps,
+                            unsigned flags) {
+  return driverCall(__func__, submitMemoryOperations, stream, steps, count, flags);
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {

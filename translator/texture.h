@@ -13,8 +13,8 @@ enum class ChannelKind : uint8_t { Unsigned, Signed, Float };
 struct Texture {
   // Numbered as in both APIs.
   enum class Address : uint8_t { Wrap, Clamp, Mirror, Border };
-  // What generated code may do without a routine. All but None mean one level, of 32-bit channels,
-  // in less than 2 GiB.
+  // What generated code may do without a routine. All but None mean one level without sRGB,
+  // in less than 2 GiB, where a whole word may be read at each channel.
   enum class Shortcut : uint8_t {
     None,
     Fetch,   // linear memory

@@ -60,7 +60,7 @@ uint32_t decode(const Texture& texture, const std::byte* texel, size_t channel) 
 // Negative for the border.
 int64_t fold(int64_t index, int64_t size, Address mode) {
   if (index >= 0 && index < size) return index;
-  if (mode == Address::Border) return -1;
+  if (mode == Address::Border || size == 0) return -1;
   if (mode == Address::Clamp) return index < 0 ? 0 : size - 1;
   const int64_t period = mode == Address::Wrap ? size : 2 * size;
   const int64_t phase = ((index % period) + period) % period;
@@ -194,7 +194,9 @@ class Sampler {
   // Moves an index that is beyond an edge to the face that is there, and returns that face.
   int crossSeam(Index& index) const {
     const auto size = static_cast<float>(level_->size[0]);
-    const auto centre = [&](size_t i) { return (static_cast<float>((2 * index[i]) + 1) / size) - 1; };
+    const auto centre = [&](size_t i) {
+      return (static_cast<float>((2 * index[i]) + 1) / size) - 1;
+    };
     const auto [s_axis, s_sign, t_axis, t_sign] = kFaceAxes[face_];
     Point direction{};
     direction[face_ / 2] = face_ % 2 == 0 ? 1 : -1;
@@ -228,29 +230,24 @@ class Sampler {
   int face_ = 0;
 };
 
-// These are pure, so they may run for a thread that skips the instruction and has no handle.
 uint32_t sample(const Texture* texture, uint32_t request, float x, float y, float z, uint32_t layer,
                 float level, uint32_t offsets) {
-  if (texture == nullptr) return 0;
   return Sampler(*texture, request, layer, offsets).sample({x, y, z}, level);
 }
 
 uint32_t fetch(const Texture* texture, uint32_t request, int32_t x, int32_t y, int32_t z,
                uint32_t layer, float level, uint32_t offsets) {
-  if (texture == nullptr) return 0;
   return Sampler(*texture, request, layer, offsets).fetch({x, y, z}, level);
 }
 
 uint32_t gather(const Texture* texture, uint32_t request, float x, float y, float z, uint32_t layer,
                 float /*level*/, uint32_t offsets) {
-  if (texture == nullptr) return 0;
   return Sampler(*texture, request, layer, offsets).gather({x, y, z});
 }
 
 // The level at which the longer of two gradients spans one texel.
 float levelOfGradients(const Texture* texture, uint32_t request, float x, float y, float z,
                        float ax, float ay, float az, float bx, float by, float bz) {
-  if (texture == nullptr) return 0;
   const bool cube = std::bit_cast<TextureRequest>(request).axes == TextureRequest::kCube;
   float longest = 0;
   for (Point slope : {Point{ax, ay, az}, Point{bx, by, bz}}) {
@@ -260,7 +257,8 @@ float levelOfGradients(const Texture* texture, uint32_t request, float x, float 
       const Point to = project({x + slope[0], y + slope[1], z + slope[2]}, face);
       slope = {to[0] - from[0], to[1] - from[1], 0};
     }
-    for (size_t axis = 0; axis < slope.size() && (cube || texture->normalised_coordinates); ++axis) {
+    for (size_t axis = 0; axis < slope.size() && (cube || texture->normalised_coordinates);
+         ++axis) {
       slope[axis] *= static_cast<float>(texture->levels[0].size[axis]);
     }
     longest = std::max(longest, std::hypot(slope[0], slope[1], slope[2]));
@@ -276,7 +274,8 @@ uint32_t encode(const Texture& surface, uint32_t bits) {
   }
   const bool is_signed = surface.kind == ChannelKind::Signed;
   if (surface.normalised_values) {
-    const float unit = std::isnan(asFloat(bits)) ? 0 : confine(asFloat(bits), is_signed ? -1 : 0, 1);
+    const float unit =
+        std::isnan(asFloat(bits)) ? 0 : confine(asFloat(bits), is_signed ? -1 : 0, 1);
     return std::lrint(unit * fullScale(surface));
   }
   const auto most = static_cast<int32_t>(fullScale(surface));

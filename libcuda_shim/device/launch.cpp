@@ -10,6 +10,7 @@
 #include "libcuda_shim/device/event.h"
 #include "libcuda_shim/device/function.h"
 #include "libcuda_shim/device/memory.h"
+#include "libcuda_shim/device/reference.h"
 #include "libcuda_shim/device/stream.h"
 
 namespace heddle::device {
@@ -107,6 +108,9 @@ Status prepareLaunch(KernelLaunch& launch, Function& function, const LaunchShape
   const auto code = function.code(specialisationFor(shape));
   if (!code) return code.status();
   HEDDLE_CHECK(checkResidence(function, shape, jit::traitsOf(**code)));
+  const auto variables = captureReferences(function.module());
+  if (!variables) return variables.status();
+  launch.variables = *variables;
   launch.function = share(function);
   launch.code = *code;
   launch.shape = shape;

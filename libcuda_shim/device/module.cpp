@@ -9,6 +9,7 @@
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/function.h"
 #include "libcuda_shim/device/memory.h"
+#include "libcuda_shim/device/reference.h"
 
 namespace heddle::device {
 namespace {
@@ -59,6 +60,11 @@ Status Module::allocateVariables(std::span<uint64_t> managed) {
       managed[i] = addresses_[i];
     } else {
       own_variables_.push_back(memory);
+    }
+    using Space = ptx::Variable::Space;
+    if (variables[i].space == Space::Texture || variables[i].space == Space::Surface) {
+      const Usage usage = variables[i].space == Space::Texture ? Usage::Texture : Usage::Surface;
+      references_.push_back(share(create<Reference>(this, usage, i)));
     }
   }
   return cudaSuccess;

@@ -15,6 +15,8 @@
 
 namespace heddle::device {
 
+class Reference;
+
 class Module : public Object {
  public:
   using Handle = CUmodule;
@@ -33,6 +35,9 @@ class Module : public Object {
   [[nodiscard]] std::span<const uint64_t> addresses() const { return addresses_; }
   // Has no address if there is no such variable.
   [[nodiscard]] std::span<std::byte> variable(std::string_view name) const;
+  [[nodiscard]] std::span<const std::shared_ptr<Reference>> references() const {
+    return references_;
+  }
   // Null if there is no such kernel.
   Function* function(std::string_view name);
 
@@ -44,6 +49,7 @@ class Module : public Object {
   std::shared_ptr<Library> library_;
   std::vector<uint64_t> addresses_;
   std::vector<void*> own_variables_;
+  std::vector<std::shared_ptr<Reference>> references_;
   std::mutex mutex_;
   std::map<const ptx::Kernel*, Function*> functions_;
 };

@@ -91,7 +91,7 @@ void execute(const KernelLaunch& launch, Context& context) {
       .block = launch.shape.block,
       .dynamic_shared_bytes = launch.shape.shared_bytes,
       .parameters = parameters.data(),
-      .variables = function.module().addresses().data(),
+      .variables = launch.variables ? launch.variables.get() : function.module().addresses().data(),
       .grid_id = launches.fetch_add(1, std::memory_order_relaxed) + 1,
       .envreg = {0, static_cast<uint32_t>(address >> 32), static_cast<uint32_t>(address), 0},
       .host = &context};

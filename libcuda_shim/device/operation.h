@@ -40,7 +40,7 @@ class Arguments {
   [[nodiscard]] const std::byte* data() const { return large_ ? large_.get() : small_.data(); }
 
  private:
-  static constexpr size_t kInlineBytes = 88;
+  static constexpr size_t kInlineBytes = 80;
   std::shared_ptr<std::byte[]> large_;
   std::array<std::byte, kInlineBytes> small_{};
 };
@@ -57,6 +57,7 @@ struct KernelLaunch {
   const jit::Code* code = nullptr;  // the function's own
   LaunchShape shape;
   Arguments arguments;
+  std::shared_ptr<const uint64_t> variables;  // if set, replaces the module's table of addresses
 };
 
 struct Extent {

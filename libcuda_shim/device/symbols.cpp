@@ -9,16 +9,18 @@
 
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/function.h"
+#include "libcuda_shim/device/reference.h"
 #include "libcuda_shim/device/thread.h"
 
 namespace heddle::device {
 namespace {
 
 struct Symbol {
-  enum class Kind : uint8_t { Kernel, Variable };
+  enum class Kind : uint8_t { Kernel, Variable, Reference };
   Kind kind;
   Library* library;
   const char* name;
+  bool normalised_values = false;
 };
 
 class Registry {
@@ -84,6 +86,11 @@ void registerVariable(Library& library, const void* shadow, const char* name) {
   registry().add(shadow, {Symbol::Kind::Variable, &library, name});
 }
 
+void registerReference(Library& library, const void* shadow, const char* name,
+                       bool normalised_values) {
+  registry().add(shadow, {Symbol::Kind::Reference, &library, name, normalised_values});
+}
+
 void registerManagedVariable(Library& library, void** pointer, const char* name) {
   registry().addManaged(library, {pointer, name});
 }
@@ -129,6 +136,18 @@ Expected<std::span<std::byte>> findVariable(Context& context, const void* shadow
   const std::span<std::byte> variable = (*module)->variable(symbol->name);
   if (variable.data() == nullptr) return cudaErrorInvalidSymbol;
   return variable;
+}
+
+Expected<RegisteredReference> findReference(Context& context, const void* shadow, Usage usage) {
+  const Status unknown =
+      usage == Usage::Texture ? cudaErrorInvalidTexture : cudaErrorInvalidSurface;
+  const auto symbol = registry().find(shadow, Symbol::Kind::Reference);
+  if (!symbol) return unknown;
+  const auto module = symbol->library->moduleIn(context);
+  if (!module) return module.status();
+  const auto reference = findReference(**module, symbol->name, usage);
+  if (!reference) return unknown;
+  return RegisteredReference{*reference, symbol->normalised_values};
 }
 
 }  // namespace heddle::device

@@ -1,7 +1,8 @@
-// The host addresses by which the runtime API names kernels and device variables.
+// The host addresses by which the runtime API names kernels, device variables and references.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "libcuda_shim/device/status.h"
@@ -12,10 +13,15 @@ class Context;
 class Function;
 class Kernel;
 class Library;
+class Reference;
+enum class Usage : uint8_t;
 
 // Notes a name, which must live until forgetSymbols. This runs before main, so it reads no image.
 void registerKernel(Library& library, const void* stub, const char* name);
 void registerVariable(Library& library, const void* shadow, const char* name);
+// A texture reference's read mode is part of its type, so it is told here.
+void registerReference(Library& library, const void* shadow, const char* name,
+                       bool normalised_values);
 // Host code reaches a managed variable through `pointer`, which bindManagedVariables sets.
 void registerManagedVariable(Library& library, void** pointer, const char* name);
 Status bindManagedVariables(Context& context, Library& library);
@@ -25,5 +31,10 @@ void forgetSymbols(const Library& library);
 Kernel* findKernel(const void* key);
 Expected<Function*> findFunction(Context& context, const void* key);
 Expected<std::span<std::byte>> findVariable(Context& context, const void* shadow);
+struct RegisteredReference {
+  Reference* reference = nullptr;
+  bool normalised_values = false;
+};
+Expected<RegisteredReference> findReference(Context& context, const void* shadow, Usage usage);
 
 }  // namespace heddle::device

@@ -7,6 +7,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "libcuda_shim/device/array.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
@@ -45,7 +46,21 @@ Expected<Side> checkSide(const Rows<Byte>& rows, const Extent& extent, bool on_d
   return Side::Pageable;
 }
 
+Expected<Rows<std::byte>> rowsInArray(const Place& place, const Extent& extent) {
+  const Array* array = find<Array>(place.base);
+  if (array == nullptr) return cudaErrorInvalidResourceHandle;
+  const auto [width, height, depth] = array->extent();
+  if (multiplyAdd(1, place.x, extent.width) > width ||
+      multiplyAdd(1, place.y, extent.height) > height ||
+      multiplyAdd(1, place.z, extent.depth) > depth) {
+    return cudaErrorInvalidValue;
+  }
+  return Rows<std::byte>{array->data + (place.z * height + place.y) * width + place.x, width,
+                         width * height};
+}
+
 Expected<Rows<std::byte>> rowsAt(const Place& place, const Extent& extent) {
+  if (place.in_array) return rowsInArray(place, extent);
   const bool has_layers = extent.depth > 1 || place.z != 0;
   const bool has_rows = has_layers || extent.height > 1 || place.y != 0;
   if (has_rows && multiplyAdd(1, place.x, extent.width) > place.pitch)
@@ -81,6 +96,13 @@ Status complete(Stream& stream, const Work& work) {
 }
 
 }  // namespace
+
+Status checkDirection(const Place& to, const Place& from, cudaMemcpyKind direction) {
+  const bool neither = direction == cudaMemcpyHostToHost;
+  const bool wrong = (to.in_array && (neither || direction == cudaMemcpyDeviceToHost)) ||
+                     (from.in_array && (neither || direction == cudaMemcpyHostToDevice));
+  return wrong ? cudaErrorInvalidMemcpyDirection : cudaSuccess;
+}
 
 Copy linearCopy(void* to, const void* from, size_t size) {
   return {{static_cast<std::byte*>(to)}, {static_cast<const std::byte*>(from)}, {size}};

@@ -22,7 +22,14 @@ struct Place {
   size_t x = 0;  // in bytes
   size_t y = 0;
   size_t z = 0;
+  bool in_array = false;  // `base` is then its handle, and it gives the pitch and the height
 };
+
+inline Place inArray(const void* handle, size_t x, size_t y = 0, size_t z = 0) {
+  return {.base = handle, .x = x, .y = y, .z = z, .in_array = true};
+}
+// Fails if `direction` puts an array on the host.
+Status checkDirection(const Place& to, const Place& from, cudaMemcpyKind direction);
 
 Copy linearCopy(void* to, const void* from, size_t size);
 Expected<Copy> pitchedCopy(const Place& to, const Place& from, const Extent& extent);

@@ -18,8 +18,9 @@ Status copyPeer(Stream& stream, const Copy& copy, Context& /*to*/, Context& /*fr
   return submitCopy(stream, copy, cudaMemcpyDeviceToDevice, form);
 }
 
-// Null if the type is not one of linear memory.
-const void* baseOf(CUmemorytype type, const void* host, CUdeviceptr device) {
+// Null if the type is not a valid one.
+const void* baseOf(CUmemorytype type, const void* host, CUdeviceptr device, CUarray array) {
+  if (type == CU_MEMORYTYPE_ARRAY) return array;
   if (type == CU_MEMORYTYPE_HOST) return host;
   return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED ? asPointer(device)
                                                                        : nullptr;
@@ -33,17 +34,17 @@ cudaMemcpyKind directionOf(CUmemorytype to, CUmemorytype from) {
 
 // For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
 template <class Parameters>
-Status copyRows(Stream& stream, const Parameters& p, Form form) {
-  if (p.dstMemoryType == CU_MEMORYTYPE_ARRAY || p.srcMemoryType == CU_MEMORYTYPE_ARRAY)
-    return unsupported("copies of arrays");
-  Place to{.base = baseOf(p.dstMemoryType, p.dstHost, p.dstDevice),
+Expected<Copy> copyOf(const Parameters& p) {
+  Place to{.base = baseOf(p.dstMemoryType, p.dstHost, p.dstDevice, p.dstArray),
            .pitch = p.dstPitch,
            .x = p.dstXInBytes,
-           .y = p.dstY};
-  Place from{.base = baseOf(p.srcMemoryType, p.srcHost, p.srcDevice),
+           .y = p.dstY,
+           .in_array = p.dstMemoryType == CU_MEMORYTYPE_ARRAY};
+  Place from{.base = baseOf(p.srcMemoryType, p.srcHost, p.srcDevice, p.srcArray),
              .pitch = p.srcPitch,
              .x = p.srcXInBytes,
-             .y = p.srcY};
+             .y = p.srcY,
+             .in_array = p.srcMemoryType == CU_MEMORYTYPE_ARRAY};
   Extent extent{p.WidthInBytes, p.Height};
   if constexpr (requires { p.Depth; }) {
     to.height = p.dstHeight;
@@ -52,7 +53,12 @@ Status copyRows(Stream& stream, const Parameters& p, Form form) {
     from.z = p.srcZ;
     extent.depth = p.Depth;
   }
-  const auto copy = pitchedCopy(to, from, extent);
+  return pitchedCopy(to, from, extent);
+}
+
+template <class Parameters>
+Status copyRows(Stream& stream, const Parameters& p, Form form) {
+  const auto copy = copyOf(p);
   return copy ? submitCopy(stream, *copy, directionOf(p.dstMemoryType, p.srcMemoryType), form)
               : copy.status();
 }
@@ -110,6 +116,47 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) {
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   return driverCall(__func__, submitCopy, stream, copyBetween(to, from, size),
                     cudaMemcpyDeviceToDevice, Form::Asynchronous);
+}
+
+CUresult cuMemcpyHtoA(CUarray to, size_t offset, const void* from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream,
+                    pitchedCopy(inArray(to, offset), {from}, {size}), cudaMemcpyHostToDevice,
+                    Form::Synchronous);
+}
+
+CUresult cuMemcpyHtoAAsync(CUarray to, size_t offset, const void* from, size_t size,
+                           CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, pitchedCopy(inArray(to, offset), {from}, {size}),
+                    cudaMemcpyHostToDevice, Form::Asynchronous);
+}
+
+CUresult cuMemcpyAtoH(void* to, CUarray from, size_t offset, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream,
+                    pitchedCopy({to}, inArray(from, offset), {size}), cudaMemcpyDeviceToHost,
+                    Form::Synchronous);
+}
+
+CUresult cuMemcpyAtoHAsync(void* to, CUarray from, size_t offset, size_t size, CUstream stream) {
+  return driverCall(__func__, submitCopy, stream, pitchedCopy({to}, inArray(from, offset), {size}),
+                    cudaMemcpyDeviceToHost, Form::Asynchronous);
+}
+
+CUresult cuMemcpyDtoA(CUarray to, size_t offset, CUdeviceptr from, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream,
+                    pitchedCopy(inArray(to, offset), {asPointer(from)}, {size}),
+                    cudaMemcpyDeviceToDevice, Form::Synchronous);
+}
+
+CUresult cuMemcpyAtoD(CUdeviceptr to, CUarray from, size_t offset, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream,
+                    pitchedCopy({asPointer(to)}, inArray(from, offset), {size}),
+                    cudaMemcpyDeviceToDevice, Form::Synchronous);
+}
+
+CUresult cuMemcpyAtoA(CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size) {
+  return driverCall(__func__, submitCopy, kDefaultStream,
+                    pitchedCopy(inArray(to, to_offset), inArray(from, from_offset), {size}),
+                    cudaMemcpyDeviceToDevice, Form::Synchronous);
 }
 
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,

@@ -67,6 +67,17 @@ void __cudaRegisterManagedVar(void** handle, void** pointer, char* /*device_addr
   registerManagedVariable(registrationOf(handle).library, pointer, name);
 }
 
+void __cudaRegisterTexture(void** handle, const void* shadow, const void** /*device_address*/,
+                           const char* name, int /*dimensions*/, int normalised_values,
+                           int /*external*/) noexcept {
+  registerReference(registrationOf(handle).library, shadow, name, normalised_values != 0);
+}
+
+void __cudaRegisterSurface(void** handle, const void* shadow, const void** /*device_address*/,
+                           const char* name, int /*dimensions*/, int /*external*/) noexcept {
+  registerReference(registrationOf(handle).library, shadow, name, /*normalised_values=*/false);
+}
+
 // Host code calls this before it first touches a managed variable.
 char __cudaInitModule(void** handle) {
   CUlibrary library = handleOf(registrationOf(handle).library);

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "libcuda_shim/device/array.h"
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/stream.h"
@@ -18,11 +19,32 @@ Place placeOf(const cudaPitchedPtr& memory, const cudaPos& position = {}) {
 
 Extent extentOf(const cudaExtent& extent) { return {extent.width, extent.height, extent.depth}; }
 
-// For cudaMemcpy3DParms and cudaMemcpy3DPeerParms.
+// For cudaMemcpy3DParms and cudaMemcpy3DPeerParms. An array's position counts its texels, and so
+// does the extent if there is an array.
 template <class Parameters>
 Expected<Copy> copyOf(const Parameters& p) {
-  if (p.srcArray != nullptr || p.dstArray != nullptr) return unsupported("copies of arrays");
-  return pitchedCopy(placeOf(p.dstPtr, p.dstPos), placeOf(p.srcPtr, p.srcPos), extentOf(p.extent));
+  size_t texel = 0;
+  const auto side = [&](cudaArray_t handle, const cudaPitchedPtr& memory,
+                        const cudaPos& at) -> Expected<Place> {
+    if (handle == nullptr) return placeOf(memory, at);
+    const Array* array = find<Array>(handle);
+    if (array == nullptr) return cudaErrorInvalidResourceHandle;
+    const size_t size = array->format.texelBytes();
+    if (memory.ptr != nullptr || (texel != 0 && texel != size) || at.x > array->shape.Width ||
+        p.extent.width > array->shape.Width) {
+      return cudaErrorInvalidValue;
+    }
+    texel = size;
+    return inArray(handle, at.x * texel, at.y, at.z);
+  };
+  const auto to = side(p.dstArray, p.dstPtr, p.dstPos);
+  if (!to) return to.status();
+  const auto from = side(p.srcArray, p.srcPtr, p.srcPos);
+  if (!from) return from.status();
+  if constexpr (requires { p.kind; }) HEDDLE_CHECK(checkDirection(*to, *from, p.kind));
+  Extent extent = extentOf(p.extent);
+  if (texel != 0) extent.width *= texel;
+  return pitchedCopy(*to, *from, extent);
 }
 
 Status copy3D(Stream& stream, const cudaMemcpy3DParms& parameters, Form form) {

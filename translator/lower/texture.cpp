@@ -1,111 +1,18 @@
-// Textures and surfaces. Surfaces and the commonest fetches are inline code; jit/runtime/sampler.cpp
-// does the rest, and gives the same values. A routine gives one channel, so unused ones cost nothing.
-#include "translator/texture.h"
-
-#include <bit>
+// Texture fetches and queries. The commonest fetches are inline code; jit/runtime/sampler.cpp does
+// the rest, and gives the same values. A routine gives one channel, so unused ones cost nothing.
 #include <cstddef>
-#include <vector>
+#include <utility>
 
-#include "translator/lower/address.h"
-#include "translator/lower/expr.h"
-#include "translator/lower/function.h"
+#include "translator/lower/texture_operands.h"
 
 namespace heddle::lower {
+
+using namespace texturing;
+
 namespace {
 
 using ptx::Type;
 using Shortcut = Texture::Shortcut;
-using Exprs = std::vector<Expr>;
-
-constexpr unsigned kChannels = 4;
-
-Expr integer(Emitter& e, uint32_t value) { return {e, e.ir().getInt32(value), true}; }
-
-llvm::Value* pointerAt(Expr address) {
-  auto& ir = address.emitter().ir();
-  return ir.CreateIntToPtr(address.value(), ir.getPtrTy());
-}
-
-Expr load(Expr address, unsigned bits) {
-  auto& ir = address.emitter().ir();
-  return {address.emitter(), ir.CreateLoad(ir.getIntNTy(bits), pointerAt(address))};
-}
-
-// The fields of the Texture behind a handle.
-struct Descriptor {
-  Expr handle;
-
-  [[nodiscard]] Expr field(size_t offset, unsigned bits) const {
-    const Expr value = load(handle + offset, bits);
-    markInvariant(llvm::cast<llvm::LoadInst>(value.value()));
-    return value;
-  }
-  [[nodiscard]] Expr byte(size_t offset) const { return field(offset, 8).resized(32).asSigned(); }
-  [[nodiscard]] Expr word(size_t offset) const { return field(offset, 32).asSigned(); }
-  [[nodiscard]] Expr level(size_t offset, unsigned bits) const {
-    return field(offsetof(Texture, levels) + offset, bits).asSigned();
-  }
-  [[nodiscard]] Expr axis(size_t index, size_t offset) const {
-    return word(offsetof(Texture, axes) + (index * sizeof(Texture::Axis)) + offset);
-  }
-  [[nodiscard]] Expr size(size_t index) const {
-    return level(offsetof(Texture::Level, size) + (index * sizeof(int32_t)), 32);
-  }
-  [[nodiscard]] Expr data() const { return level(offsetof(Texture::Level, data), 64); }
-  [[nodiscard]] Expr rowPitch() const { return level(offsetof(Texture::Level, row_pitch), 32); }
-  [[nodiscard]] Expr layerPitch() const { return level(offsetof(Texture::Level, layer_pitch), 64); }
-  [[nodiscard]] Expr texelShift() const { return byte(offsetof(Texture, texel_shift)) & 7; }
-};
-
-Descriptor descriptorOf(Emitter& e, const ptx::Operand& address) {
-  return {{e, e.read(address.elements[0], Type::U64)}};
-}
-
-// Element `index` of a vector that may have unused ones at its end, or zero after an error.
-Expr element(Emitter& e, const ptx::Operand& vector, size_t index, Type type) {
-  const bool is_vector = vector.kind == ptx::Operand::Kind::Vector;
-  if (index >= (is_vector ? vector.elements.size() : 1)) {
-    e.invalid("a vector has too few elements");
-    return {e, llvm::Constant::getNullValue(e.typeOf(type))};
-  }
-  return {e, e.read(is_vector ? vector.elements[index] : vector, type), true};
-}
-
-// The operand [handle, {layer, x, y, z}].
-struct Position {
-  Position(Emitter& e, const ptx::Operand& address, Type type)
-      : texture(descriptorOf(e, address)), layer(integer(e, 0)) {
-    const auto geometry = e.instruction().which({"1d", "2d", "3d", "a1d", "a2d", "cube", "acube"});
-    layered = geometry.starts_with('a');
-    cube = geometry.ends_with("cube");
-    axes = cube ? 3 : geometry[layered ? 1 : 0] - '0';
-    if (address.elements.size() == 1) e.invalid("the coordinates are missing");
-    if (address.elements.size() > 2) e.unsupported("a separate sampler");
-    if (layered) layer = element(e, address.elements.back(), 0, Type::U32);
-    coordinates = vectorOf(e, address.elements.back(), type, layered ? 1 : 0);
-  }
-
-  // One value for each axis, and zeros up to three.
-  Exprs vectorOf(Emitter& e, const ptx::Operand& vector, Type type, size_t first = 0) const {
-    Exprs values(3, Expr(e, llvm::Constant::getNullValue(e.typeOf(type)), true));
-    for (size_t i = 0; i < axes; ++i) values[i] = element(e, vector, first + i, type);
-    return values;
-  }
-
-  [[nodiscard]] llvm::Value* request(unsigned channel, unsigned corner = 0) const {
-    const TextureRequest wanted{.axes = cube ? TextureRequest::kCube : static_cast<uint8_t>(axes),
-                                .channel = static_cast<uint8_t>(channel),
-                                .corner = static_cast<uint8_t>(corner)};
-    return layer.emitter().ir().getInt32(std::bit_cast<uint32_t>(wanted));
-  }
-
-  Descriptor texture;
-  Expr layer;
-  Exprs coordinates;
-  unsigned axes;
-  bool layered;
-  bool cube;
-};
 
 // The optional operands from `first` on, packed.
 Expr readOffsets(Emitter& e, const Position& at, size_t first) {
@@ -122,6 +29,15 @@ Expr readOffsets(Emitter& e, const Position& at, size_t first) {
   return packed;
 }
 
+// The call is dropped if nothing uses it, and is never made for an inactive lane.
+llvm::Value* callReader(Emitter& e, std::string_view routine, llvm::Type* result,
+                        llvm::ArrayRef<llvm::Value*> arguments) {
+  auto* call = llvm::cast<llvm::CallInst>(e.callRoutine(routine, result, arguments, Effects::Any));
+  call->getCalledFunction()->setOnlyReadsMemory();
+  call->getCalledFunction()->setWillReturn();
+  return call;
+}
+
 Expr readLevel(Emitter& e, const Position& at) {
   if (e.has("level")) return source(e, 2, e.type(1)).toFloat(32);
   if (!e.has("grad")) return integer(e, 0).toFloat(32);
@@ -132,40 +48,70 @@ Expr readLevel(Emitter& e, const Position& at) {
       arguments.push_back(slope.value());
     }
   }
-  return {e, e.callRoutine("heddle_tex_level", e.ir().getFloatTy(), arguments, Effects::Pure)};
+  return {e, callReader(e, "heddle_tex_level", e.ir().getFloatTy(), arguments)};
 }
 
 llvm::Value* callSampler(std::string_view routine, const Position& at, llvm::Value* request,
                          Expr level, Expr offsets) {
   Emitter& e = level.emitter();
-  return e.callRoutine(routine, e.ir().getInt32Ty(),
-                       {at.texture.handle.value(), request, at.coordinates[0].value(),
-                        at.coordinates[1].value(), at.coordinates[2].value(), at.layer.value(),
-                        level.value(), offsets.value()},
-                       Effects::Pure);
+  return callReader(
+      e, routine, e.ir().getInt32Ty(),
+      {at.texture.handle.value(), request, at.coordinates[0].value(), at.coordinates[1].value(),
+       at.coordinates[2].value(), at.layer.value(), level.value(), offsets.value()});
 }
 
-// All channels of a shortcut. `read` gives one, from the address that it has in the first texel.
-template <class Read>
-Values eachChannel(const Descriptor& texture, Read read) {
+// The value of a channel of 8 or 16 bits, from a word that starts with it.
+Expr decodeNarrow(const Descriptor& texture, Expr word) {
+  const Expr kind = texture.byte(offsetof(Texture, kind));
+  const Expr unused = (texture.byte(offsetof(Texture, channel_bytes)) * -8) & 31;
+  const Expr is_signed = equal(kind, static_cast<int>(ChannelKind::Signed));
+  const Expr ones = (word.like(-1) >> unused).asSigned();
+  const Expr value = select(is_signed, (word.asSigned() << unused) >> unused, ones & word);
+  const Expr unit = value.toFloat(32) / select(is_signed, ones >> 1, ones).toFloat(32);
+  const Expr normalised = texture.byte(offsetof(Texture, normalised_values)) > 0;
+  return select(equal(kind, static_cast<int>(ChannelKind::Float)),
+                word.resized(16).halfToFloat().asSigned(),
+                select(normalised, atLeast(unit, -1.0).asSigned(), value));
+}
+
+// All channels of a shortcut: the texels at these offsets, blended in pairs by each weight in turn.
+Values readTexels(const Descriptor& texture, const Exprs& offsets, const Exprs& weights) {
+  Emitter& e = texture.handle.emitter();
   const Expr count = texture.byte(offsetof(Texture, channels));
-  Values values{read(texture.data()).value()};
+  const Expr bytes = texture.byte(offsetof(Texture, channel_bytes));
+  Values words;
+  for (unsigned channel = 0; channel < kChannels; ++channel) {
+    const Expr start = texture.data() + select(count > channel, bytes * channel, 0).resized(64);
+    for (const Expr offset : offsets) words.push_back(load(start + offset.resized(64), 32).value());
+  }
+  Choice choice(e);
+  choice.when(bytes < 4, [&] {
+    Values decoded;
+    for (auto* word : words) decoded.push_back(decodeNarrow(texture, {e, word}).value());
+    return decoded;
+  });
+  Exprs taps;
+  for (auto* value : choice.otherwise(words)) taps.push_back(Expr(e, value).asFloat());
+  for (const Expr weight : weights) {
+    const Exprs pairs = std::exchange(taps, {});
+    for (size_t i = 0; i < pairs.size(); i += 2) {
+      taps.push_back((pairs[i] * (weight.like(1.0) - weight)) + (pairs[i + 1] * weight));
+    }
+  }
+  Values values{taps[0].asUnsigned().value()};
   for (unsigned channel = 1; channel < kChannels; ++channel) {
-    const Expr present = count > channel;
-    const Expr start = select(present, texture.data() + (channel * 4), texture.data());
     const Expr absent = texture.word(offsetof(Texture, absent) + (channel * sizeof(uint32_t)));
-    values.push_back(select(present, read(start), absent).value());
+    values.push_back(select(count > channel, taps[channel].asSigned(), absent).value());
   }
   return values;
 }
 
-Expr loadChannel(Expr start, Expr offset) { return load(start + offset.resized(64), 32); }
-
 Values fetchInline(const Position& at) {
   const Expr inside = at.coordinates[0].asUnsigned() < at.texture.size(0);
   const Expr offset = select(inside, at.coordinates[0], 0) << at.texture.texelShift();
-  return eachChannel(at.texture,
-                     [&](Expr start) { return select(inside, loadChannel(start, offset), 0); });
+  Values values = readTexels(at.texture, {offset}, {});
+  for (auto& value : values) value = select(inside, Expr(inside.emitter(), value), 0).value();
+  return values;
 }
 
 // The coordinate in texels, no more than one outside the image. A NaN is before it.
@@ -209,60 +155,8 @@ Values sampleInline(const Position& at, bool linear) {
       for (const Expr offset : earlier) offsets.push_back(offset + step);
     }
   }
-  return eachChannel(texture, [&](Expr start) {
-    Exprs taps;
-    for (const Expr offset : offsets) taps.push_back(loadChannel(start, offset).asFloat());
-    for (const Expr weight : weights) {
-      const Exprs pairs = std::exchange(taps, {});
-      for (size_t i = 0; i < pairs.size(); i += 2) {
-        taps.push_back((pairs[i] * (weight.like(1.0) - weight)) + (pairs[i + 1] * weight));
-      }
-    }
-    return taps[0].asUnsigned();
-  });
+  return readTexels(texture, offsets, weights);
 }
-
-// Branches that each give values, and the place where they meet.
-class Choice {
- public:
-  explicit Choice(Emitter& e) : e_(e), end_(e.function().newBlock()) {}
-
-  template <class Body>
-  void when(Expr condition, Body body) {
-    auto* taken = e_.function().newBlock();
-    auto* next = e_.function().newBlock();
-    e_.ir().CreateCondBr(condition.value(), taken, next);
-    enter(taken);
-    leave(body());
-    enter(next);
-  }
-
-  Values otherwise(const Values& values) {
-    leave(values);
-    enter(end_);
-    Values merged;
-    for (const auto [i, model] : llvm::enumerate(values)) {
-      auto* phi = e_.ir().CreatePHI(model->getType(), branches_.size());
-      for (const auto& [block, given] : branches_) phi->addIncoming(given[i], block);
-      merged.push_back(phi);
-    }
-    return merged;
-  }
-
- private:
-  void enter(llvm::BasicBlock* block) {
-    block->moveAfter(e_.ir().GetInsertBlock());
-    e_.ir().SetInsertPoint(block);
-  }
-  void leave(const Values& values) {
-    branches_.emplace_back(e_.ir().GetInsertBlock(), values);
-    e_.ir().CreateBr(end_);
-  }
-
-  Emitter& e_;
-  llvm::BasicBlock* end_;
-  std::vector<std::pair<llvm::BasicBlock*, Values>> branches_;
-};
 
 void writeTexel(Emitter& e, Values values) {
   if (e.has("f16") || e.has("f16x2")) {
@@ -274,40 +168,6 @@ void writeTexel(Emitter& e, Values values) {
   for (auto& value : values) value = e.ir().CreateBitCast(value, e.typeOf(e.type()));
   e.writeVector(e.operand(0), values, e.type());
   e.writeSecond(0, e.ir().getTrue());  // all memory is resident
-}
-
-// Runs `access` on the address of `bytes` in a surface, as the instruction's mode allows.
-// It gives `count` values, for which zeros stand outside. With .p, x counts texels.
-template <class Access>
-Values accessSurface(Emitter& e, const Position& at, unsigned bytes, size_t count, Access access) {
-  const Descriptor& surface = at.texture;
-  const Expr shift = e.has("p") ? surface.texelShift() : integer(e, std::countr_zero(bytes));
-  const Expr x = e.has("p") ? at.coordinates[0] : at.coordinates[0] >> shift;
-  Exprs indices{x, at.coordinates[1], at.layered ? at.layer & 0xffff : at.coordinates[2]};
-  const Exprs sizes{surface.rowPitch() >> shift, surface.size(1), surface.size(2)};
-  Expr inside(e, e.ir().getTrue());
-  for (size_t i = 0; i < indices.size(); ++i) {
-    if (e.has("clamp")) indices[i] = max(min(indices[i], sizes[i] - 1), 0);
-    inside = inside & (indices[i].asUnsigned() < sizes[i]);
-  }
-  const Expr address = surface.data() + (indices[0] << shift).resized(64) +
-                       (indices[1].resized(64) * surface.rowPitch().resized(64)) +
-                       (indices[2].resized(64) * surface.layerPitch());
-  Choice choice(e);
-  choice.when(inside, [&] { return access(address); });
-  if (!e.has("clamp") && !e.has("zero")) {
-    e.callRoutine("heddle_surface_fault", e.ir().getVoidTy(),
-                  {e.call(Intrinsic::CurrentBlock), e.line()}, Effects::NoReturn);
-  }
-  return choice.otherwise(Values(count, llvm::Constant::getNullValue(e.typeOf(e.type()))));
-}
-
-llvm::AtomicRMWInst::BinOp reductionOf(const Emitter& e, bool is_signed) {
-  using Rmw = llvm::AtomicRMWInst;
-  if (e.has("min")) return is_signed ? Rmw::Min : Rmw::UMin;
-  if (e.has("max")) return is_signed ? Rmw::Max : Rmw::UMax;
-  if (e.has("add")) return Rmw::Add;
-  return e.has("and") ? Rmw::And : Rmw::Or;
 }
 
 Expr query(Emitter& e, Descriptor texture) {
@@ -385,56 +245,6 @@ void lowerIsType(Emitter& e) {
     });
   }
   e.write(0, choice.otherwise({e.ir().getFalse()})[0], Type::Pred);
-}
-
-void lowerSurfaceLoad(Emitter& e) {
-  const unsigned count = lanesOf(e);
-  const unsigned bytes = ptx::bytesOf(e.type());
-  const Position at(e, e.operand(1), Type::S32);
-  const Values loaded = accessSurface(e, at, count * bytes, count, [&](Expr address) {
-    Values values;
-    for (unsigned i = 0; i < count; ++i) {
-      values.push_back(load(address + (i * bytes), 8 * bytes).value());
-    }
-    return values;
-  });
-  e.writeVector(e.operand(0), loaded, e.type());
-}
-
-void lowerSurfaceStore(Emitter& e) {
-  const unsigned bytes = ptx::bytesOf(e.type());
-  const Position at(e, e.operand(0), Type::S32);
-  Values values = e.readVector(e.operand(1), e.type(), lanesOf(e));
-  accessSurface(e, at, values.size() * bytes, 0, [&](Expr address) {
-    if (e.has("p")) {
-      values.resize(kChannels, e.ir().getInt32(0));
-      values.append({at.texture.handle.value(), address.value()});
-      e.callRoutine("heddle_surface_format", e.ir().getVoidTy(), values, Effects::Any);
-    } else {
-      for (const auto [i, value] : llvm::enumerate(values)) {
-        e.ir().CreateStore(value, pointerAt(address + (i * bytes)));
-      }
-    }
-    return Values{};
-  });
-}
-
-void lowerSurfaceReduction(Emitter& e) {
-  const Position at(e, e.operand(0), Type::S32);
-  auto* value = e.read(1);
-  accessSurface(e, at, ptx::bytesOf(e.type()), 0, [&](Expr address) {
-    const auto reduce = [&](bool is_signed) {
-      e.ir().CreateAtomicRMW(reductionOf(e, is_signed), pointerAt(address), value, {},
-                             llvm::AtomicOrdering::Monotonic);
-      return Values{};
-    };
-    Choice choice(e);
-    if (e.has("p")) {  // the surface's format gives the sign
-      const Expr kind = at.texture.byte(offsetof(Texture, kind));
-      choice.when(equal(kind, static_cast<int>(ChannelKind::Signed)), [&] { return reduce(true); });
-    }
-    return choice.otherwise(reduce(e.has("s32") || e.has("s64")));
-  });
 }
 
 }  // namespace heddle::lower

@@ -1,0 +1,1 @@
+heddle_cuda_test(textures.cu)

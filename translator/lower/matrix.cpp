@@ -1,0 +1,314 @@
+// The matrix instructions. wmma's fragments are laid out like mma's, as on a GPU, so each thread
+// loads and stores its own elements, and only a product needs the whole warp.
+#include "translator/lower/matrix.h"
+
+#include <llvm/IR/Module.h>
+
+#include <bit>
+
+#include "translator/lower/address.h"
+#include "translator/lower/function.h"
+#include "translator/lower/lower.h"
+#include "translator/lower/special.h"
+
+namespace heddle::lower {
+namespace {
+
+using llvm::Value;
+using ptx::Type;
+
+constexpr unsigned kLines = 8;     // of a piece
+constexpr unsigned kQuarters = 4;  // of a line
+constexpr unsigned kWordBits = 32;
+
+// From .m16n8k8 and the like.
+struct Dimensions {
+  explicit Dimensions(const Emitter& e) {
+    llvm::StringRef shape = *std::ranges::find_if(e.instruction().modifiers, [](auto modifier) {
+      return modifier.starts_with("m8") || modifier.starts_with("m16") ||
+             modifier.starts_with("m32");
+    });
+    for (unsigned* size : {&m, &n, &k}) {
+      shape = shape.drop_front();
+      shape.consumeInteger(10, *size);
+    }
+    transposed = m < n;
+    if (transposed) std::swap(m, n);
+  }
+
+  unsigned m = 0;
+  unsigned n = 0;
+  unsigned k = 0;
+  bool transposed;  // m8n32k16 is m32n8k16 with A and B exchanged
+};
+
+// One matrix of an instruction, as one thread holds it.
+struct Fragment {
+  static Fragment factor(const Emitter& e, bool is_a, Type element) {
+    const Dimensions size(e);
+    const unsigned run = std::max(kWordBits / ptx::bitsOf(element), 1U);
+    const unsigned along = size.k / (kQuarters * run) / (is_a && e.operandCount() > 4 ? 2 : 1);
+    return {is_a != size.transposed ? Tiling::byRows(size.m / kLines, along)
+                                    : Tiling::byColumns(size.n / kLines, along),
+            element, run, e.instruction().mnemonic == "wmma" && element == Type::F16};
+  }
+  static Fragment accumulator(const Emitter& e, Type element) {
+    const Dimensions size(e);
+    return {Tiling::byRows(size.m / kLines, size.n / kLines), element, 2};
+  }
+
+  [[nodiscard]] unsigned bits() const { return ptx::bitsOf(element); }
+  [[nodiscard]] Type registerType() const {
+    return element == Type::F32 || element == Type::F64 ? element : Type::B32;
+  }
+  [[nodiscard]] unsigned registerBits() const { return ptx::bitsOf(registerType()); }
+  [[nodiscard]] unsigned registers() const {
+    return tiling.pieces() * run * bits() / registerBits();
+  }
+  [[nodiscard]] unsigned declaredRegisters() const { return repeated ? 8 : registers(); }
+
+  Tiling tiling;
+  Type element;
+  unsigned run;           // the elements in a quarter of a line
+  bool repeated = false;  // to fill eight registers
+};
+
+Value* lineOfLane(Emitter& e) { return e.ir().CreateLShr(laneId(e), 2); }
+Value* quarterOfLane(Emitter& e) { return e.ir().CreateAnd(laneId(e), kQuarters - 1); }
+
+// A warp accesses a matrix at once, so no lane may run ahead of the others' accesses.
+void gatherWarp(Emitter& e) { e.call(Intrinsic::WarpSync, {e.ir().getInt32(~0U), e.line()}); }
+
+Value* fromLane(Emitter& e, Value* value, Value* lane) {
+  return e.call(Intrinsic::WarpShuffle, {e.ir().getInt32(~0U), value, lane, e.line()});
+}
+
+// Where a fragment's registers are in memory. Each register is `parts` accesses of `type`.
+struct FragmentPlaces {
+  llvm::Type* type;
+  unsigned parts;
+  Values pointers;
+};
+
+FragmentPlaces locate(Emitter& e, const Fragment& fragment, const ptx::Operand& address) {
+  auto& ir = e.ir();
+  const Tiling& tiling = fragment.tiling;
+  const unsigned bits = fragment.bits();
+  const bool lines_are_columns = e.has("a") || e.has("b") ? e.has("b") : Dimensions(e).transposed;
+  const bool lines_contiguous = e.has("col") == lines_are_columns;
+  const unsigned access_bits = lines_contiguous ? fragment.registerBits() : bits;
+  const unsigned accesses = fragment.run * bits / access_bits;  // for each piece
+
+  const Place place(e, address, e.instruction().space(), 0);
+  auto* index = place.space() == ptx::Space::Shared ? ir.getInt32Ty() : ir.getInt64Ty();
+  const auto number = [&](unsigned value) { return llvm::ConstantInt::get(index, value); };
+  const unsigned extent =
+      lines_contiguous ? tiling.along * kQuarters * fragment.run : tiling.across * kLines;
+  Value* stride =
+      e.operandCount() > 2 ? ir.CreateZExt(e.read(2, Type::U32), index) : number(extent);
+  stride =
+      bits < 8 ? ir.CreateUDiv(stride, number(8 / bits)) : ir.CreateMul(stride, number(bits / 8));
+
+  // Bytes from one line to the next, and from one access to the next along a line.
+  Value* line_step = lines_contiguous ? stride : number(bits / 8);
+  Value* access_step = lines_contiguous ? number(access_bits / 8) : stride;
+  const auto offset = [&](Value* line, Value* access) {
+    return ir.CreateAdd(ir.CreateMul(line, line_step), ir.CreateMul(access, access_step));
+  };
+  Value* own = offset(ir.CreateZExt(lineOfLane(e), index),
+                      ir.CreateMul(ir.CreateZExt(quarterOfLane(e), index), number(accesses)));
+
+  Values pointers(size_t{tiling.pieces()} * accesses);
+  for (unsigned line = 0; line < tiling.across; ++line) {
+    for (unsigned step = 0; step < tiling.along; ++step) {
+      for (unsigned i = 0; i < accesses; ++i) {
+        Value* start = offset(number(line * kLines), number((step * kQuarters * accesses) + i));
+        pointers[(tiling.piece(line, step) * accesses) + i] =
+            place.pointer(ir.CreateAdd(own, start));
+      }
+    }
+  }
+  return {ir.getIntNTy(access_bits), fragment.registerBits() / access_bits, pointers};
+}
+
+void appendWords(Emitter& e, Values& words, size_t position, const Fragment& fragment) {
+  Values values =
+      e.readVector(e.operand(position), fragment.registerType(), fragment.declaredRegisters());
+  values.truncate(fragment.registers());
+  for (Value* value : values) {
+    words.append(unpackBits(e.ir(), value, fragment.registerBits() / kWordBits));
+  }
+}
+
+// Calls a routine of jit/runtime/matrix.cpp, and writes its result to the first operand.
+void multiply(Emitter& e, llvm::StringRef name, MatrixProduct product, const Values& words,
+              const Fragment& result) {
+  auto& ir = e.ir();
+  llvm::Module& module = e.function().whole().module;
+  auto routine = module.getOrInsertFunction(name, ir.getVoidTy(), ir.getInt32Ty(), ir.getPtrTy(),
+                                            ir.getPtrTy());
+  Values arguments{routine.getCallee(), ir.getInt32(std::bit_cast<uint32_t>(product)), e.line()};
+  arguments.append(words);
+  const unsigned parts = result.registerBits() / kWordBits;
+  Value* outputs =
+      ir.CreateCall(declareCollective(module, words.size(), result.registers() * parts), arguments);
+  Values registers;
+  for (unsigned i = 0; i < result.registers(); ++i) {
+    Values halves;
+    for (unsigned part = 0; part < parts; ++part) {
+      halves.push_back(ir.CreateExtractValue(outputs, (i * parts) + part));
+    }
+    registers.push_back(packBits(ir, halves));
+  }
+  e.writeVector(e.operand(0), registers, result.registerType());
+}
+
+MatrixInput inputOf(const Emitter& e, Type element) {
+  switch (element) {
+    case Type::F16: return MatrixInput::F16;
+    case Type::BF16: return MatrixInput::BF16;
+    case Type::TF32: return MatrixInput::TF32;
+    case Type::F64: return MatrixInput::F64;
+    case Type::B1: return e.has("xor") ? MatrixInput::XorBits : MatrixInput::AndBits;
+    default: return ptx::bitsOf(element) == 8 ? MatrixInput::Int8 : MatrixInput::Int4;
+  }
+}
+
+MatrixRounding roundingOf(const Emitter& e) {
+  if (e.has("rm")) return MatrixRounding::Down;
+  if (e.has("rp")) return MatrixRounding::Up;
+  return e.has("rz") ? MatrixRounding::ToZero : MatrixRounding::Nearest;
+}
+
+// Of an 8 x 8 matrix with two 16-bit elements in each lane.
+Value* transpose(Emitter& e, Value* word) {
+  auto& ir = e.ir();
+  Value* line = lineOfLane(e);
+  Value* first = ir.CreateOr(ir.CreateShl(quarterOfLane(e), 3), ir.CreateLShr(line, 1));
+  Value* shift = ir.CreateShl(ir.CreateAnd(line, 1), 4);
+  Values halves;
+  for (Value* lane : {first, ir.CreateOr(first, kQuarters)}) {
+    halves.push_back(
+        ir.CreateTrunc(ir.CreateLShr(fromLane(e, word, lane), shift), ir.getInt16Ty()));
+  }
+  return packBits(ir, halves);
+}
+
+// This lane's word in each matrix of ldmatrix or stmatrix. Lane 8i + g has the address of row g of
+// matrix i.
+Values locateRows(Emitter& e, const ptx::Operand& address) {
+  auto& ir = e.ir();
+  const Place place(e, address, e.instruction().space(), 0);
+  Value* row = ir.CreateTrunc(ir.CreateSub(place.generic(), sharedBase(e)), ir.getInt32Ty());
+  Values pointers(e.instruction().which({"x1", "x2", "x4"})[1] - '0');
+  for (unsigned i = 0; i < pointers.size(); ++i) {
+    Value* start = fromLane(e, row, ir.CreateAdd(lineOfLane(e), ir.getInt32(i * kLines)));
+    pointers[i] = ir.CreateIntToPtr(ir.CreateAdd(start, ir.CreateShl(quarterOfLane(e), 2)),
+                                    ir.getPtrTy(kSharedSpace));
+  }
+  return pointers;
+}
+
+}  // namespace
+
+void lowerFragmentLoad(Emitter& e) {
+  const Fragment fragment =
+      e.has("c") ? Fragment::accumulator(e, e.type()) : Fragment::factor(e, e.has("a"), e.type());
+  gatherWarp(e);
+  const auto [type, parts, pointers] = locate(e, fragment, e.operand(1));
+  Values loaded;
+  for (Value* pointer : pointers) loaded.push_back(e.ir().CreateLoad(type, pointer));
+  gatherWarp(e);
+  Values registers;
+  for (size_t i = 0; i < fragment.declaredRegisters(); ++i) {
+    registers.push_back(
+        packBits(e.ir(), llvm::ArrayRef(loaded).slice(i * parts % loaded.size(), parts)));
+  }
+  e.writeVector(e.operand(0), registers, fragment.registerType());
+}
+
+void lowerFragmentStore(Emitter& e) {
+  const Fragment fragment = Fragment::accumulator(e, e.type());
+  gatherWarp(e);
+  const FragmentPlaces places = locate(e, fragment, e.operand(0));
+  const auto* pointer = places.pointers.begin();
+  for (Value* value : e.readVector(e.operand(1), fragment.registerType(), fragment.registers())) {
+    for (Value* part : unpackBits(e.ir(), value, places.parts))
+      e.ir().CreateStore(part, *pointer++);
+  }
+  gatherWarp(e);
+}
+
+void lowerMatrixProduct(Emitter& e) {
+  const auto& types = e.instruction().types;
+  const bool names_factors = types.size() == 4;
+  Fragment a = Fragment::factor(e, true, names_factors ? types[1] : Type::F16);
+  Fragment b = Fragment::factor(e, false, names_factors ? types[2] : Type::F16);
+  const bool transposed = Dimensions(e).transposed;
+  if (transposed) std::swap(a, b);
+  Values words;
+  appendWords(e, words, transposed ? 2 : 1, a);
+  appendWords(e, words, transposed ? 1 : 2, b);
+  appendWords(e, words, 3, Fragment::accumulator(e, types.back()));
+
+  const auto is_signed = [](Type type) { return type == Type::S8 || type == Type::S4; };
+  MatrixProduct product{.rows = a.tiling.across,
+                        .columns = b.tiling.across,
+                        .depth = b.tiling.along,
+                        .input = static_cast<uint32_t>(inputOf(e, a.element)),
+                        .rounding = static_cast<uint32_t>(roundingOf(e)),
+                        .signed_a = is_signed(a.element),
+                        .signed_b = is_signed(b.element),
+                        .half_c = types.back() == Type::F16,
+                        .half_d = types.front() == Type::F16,
+                        .saturates = e.has("satfinite"),
+                        .sparse = e.operandCount() > 4};
+  if (product.sparse) {
+    const ptx::Operand& selector = e.operand(5);
+    const unsigned choices = (a.bits() > 8 ? 4 : 2) / a.tiling.along;
+    if (selector.kind != ptx::Operand::Kind::Integer || selector.value >= choices) {
+      e.invalid("the sparsity selector must be a constant below " + std::to_string(choices));
+    }
+    product.metadata_lanes = selector.value;
+    words.push_back(e.read(4, Type::B32));
+  }
+  multiply(e, "heddle_matrix_product", product, words, Fragment::accumulator(e, types.front()));
+}
+
+void lowerQuadProducts(Emitter& e) {
+  const auto elements = [](Type type, unsigned count) { return Fragment{{1, 1, 1}, type, count}; };
+  Values words;
+  appendWords(e, words, 1, elements(Type::F16, 4));
+  appendWords(e, words, 2, elements(Type::F16, 4));
+  appendWords(e, words, 3, elements(e.type(3), 8));
+  const auto layouts = llvm::to_vector(llvm::make_filter_range(
+      e.instruction().modifiers, [](auto name) { return name == "row" || name == "col"; }));
+  const MatrixProduct product{.half_c = e.type(3) == Type::F16,
+                              .half_d = e.type(0) == Type::F16,
+                              .a_by_columns = layouts[0] == "col",
+                              .b_by_rows = layouts[1] == "row"};
+  multiply(e, "heddle_quad_products", product, words, elements(e.type(0), 8));
+}
+
+void lowerMatrixLoad(Emitter& e) {
+  Values words = locateRows(e, e.operand(1));
+  for (Value*& word : words) {
+    word = e.ir().CreateLoad(e.ir().getInt32Ty(), word);
+    if (e.has("trans")) word = transpose(e, word);
+  }
+  gatherWarp(e);
+  e.writeVector(e.operand(0), words, Type::B32);
+}
+
+void lowerMatrixStore(Emitter& e) {
+  const Values pointers = locateRows(e, e.operand(0));
+  const Values words = e.readVector(e.operand(1), Type::B32, pointers.size());
+  for (const auto [word, pointer] : llvm::zip(words, pointers)) {
+    e.ir().CreateStore(e.has("trans") ? transpose(e, word) : word, pointer);
+  }
+  gatherWarp(e);
+}
+
+void lowerMatrixMove(Emitter& e) { e.write(0, transpose(e, e.read(1, Type::B32)), Type::B32); }
+
+}  // namespace heddle::lower

@@ -33,7 +33,10 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
 
   passes::specialise(module, specialisation);
   pipeline.run(module, kToSsa);
-  result.traits.recursive = passes::planInlining(module);
+  // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
+  const bool allocates = llvm::any_of(
+      module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
+  result.traits.recursive = passes::planInlining(module) || allocates;
   pipeline.run(module, kScalar);
   result.traits.waits_on_memory = passes::markSpinLoops(module);
   return result;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "jit/runtime/routine.h"
+#include "jit/settings.h"
 #include "translator/abi.h"
 
 // Whatever passes a vector is inlined into a routine, and takes on its instruction set.
@@ -278,7 +279,8 @@ namespace {
 WarpRoutine bestProduct() {
   __builtin_cpu_init();
   const bool is_wide = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return is_wide ? multiplyWithAvx512 : multiplyWithAvx2;
+  const bool is_wanted = settings().cpu.empty() || settings().cpu == "x86-64-v4";
+  return is_wide && is_wanted ? multiplyWithAvx512 : multiplyWithAvx2;
 }
 
 // mma.m8n8k4 on halves is four products, each by lanes 4q to 4q + 3 and the four 16 above them.

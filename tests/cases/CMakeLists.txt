@@ -1,7 +1,7 @@
 # Self-checking CUDA programs. The first line of each says what it shows.
 
-# These need graphs and matrix instructions. Remove a name once Heddle has its feature.
-set(cases_awaiting_features graph_capture wmma_cp_async)
+# These need graphs. Remove a name once Heddle has its feature.
+set(cases_awaiting_features graph_capture)
 
 file(GLOB cases CONFIGURE_DEPENDS *.cu)
 foreach(case ${cases})

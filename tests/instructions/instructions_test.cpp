@@ -6,27 +6,14 @@
 #include <cmath>
 #include <fstream>
 #include <numbers>
+#include <set>
+#include <sstream>
 #include <tuple>
 
-#include "tests/instructions/harness/forms.h"
-#include "tests/support/ptx_runner.h"
+#include "tests/instructions/checks.h"
 
 namespace heddle::instructions {
 namespace {
-
-void run(Batch& batch, Tier tier) {
-  constexpr uint32_t kBlock = 128;
-  const test::Config config{.grid = {kCases / kBlock, 1, 1},
-                            .block = {kBlock, 1, 1},
-                            .force_threads = tier == Tier::Threads,
-                            .gang_width = 16};
-  const auto outcome = test::PtxRunner(batch.ptx()).run("forms", config, batch.memory().data());
-  ASSERT_TRUE(outcome.ok()) << outcome;
-  EXPECT_EQ(outcome.tier, tier);
-}
-
-const auto kTiers = testing::Values(Tier::Threads, Tier::Vector);
-std::string nameOf(Tier tier) { return tier == Tier::Threads ? "Threads" : "Vector"; }
 
 std::map<std::string, std::string> recordedDigests() {
   std::map<std::string, std::string> digests;
@@ -70,6 +57,12 @@ INSTANTIATE_TEST_SUITE_P(Instructions, Exact,
 const std::vector<std::pair<std::string, uint64_t>> kByTheManual{
     {"fns.b32 =b32, 0xfefffffe, 0, 0x80000000", 0xffffffff},
     {"bfi.b32 =b32, 0xfffffffe, 0xffff, 2, 32", 0xfffffffb},
+    {"mad.f32 =f32, 0f3F800001, 0f3F7FFFFE, 0fBF800000", 0xa8800000},  // old PTX; fused
+    {"mov.b32 t, 0xbf813f81; mov.b32 u, 0x3f813f81; fma.rz.bf16x2 =b32, t, u, u", 0xbc014001},
+    {"mov.b32 t, 0xbf833f83; mov.b32 u, 0x3f833f83; fma.rp.bf16x2 =b32, t, u, u", 0xbcc44005},
+    {"mov.b32 t, 0xbf833f83; mov.b32 u, 0x3f833f83; fma.rm.bf16x2 =b32, t, u, u", 0xbcc54004},
+    {"rcp.rp.ftz.f64 =f64, 0d4008000000000000", 0x3fd5555555555556},
+    {"rcp.rn.ftz.f64 =f64, 0d7FE0000000000000", 0x0008000000000000},
     {"cvt.rp.ftz.f16.f32 =b16, 0f00000003", 0},
     {"cvt.rna.tf32.f32 =b32, 0f3F800FFF", 0x3f800000},
     {"cvt.rna.tf32.f32 =b32, 0fBF801000", 0xbf802000},
@@ -254,6 +247,56 @@ TEST_P(Approximate, IsWithinTheManualsBounds) {
 
 INSTANTIATE_TEST_SUITE_P(Instructions, Approximate, kTiers,
                          [](const auto& test) { return nameOf(test.param); });
+
+using Words = std::set<std::string>;
+
+Words wordsOf(std::string text, std::string_view separators) {
+  std::ranges::replace_if(text, [&](char c) { return separators.find(c) != separators.npos; }, ' ');
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+// Whether `opcode` is `form` with only such modifiers added as the census leaves out.
+bool isInstanceOf(const std::string& opcode, const std::string& form) {
+  static const Words kUncounted = wordsOf(
+      "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 pred v2 v4 to uni aligned row col eq lt lo",
+      "");
+  static const Words kFormats{"f16", "f32", "f64"};
+  const std::string mnemonic = form.substr(0, form.find('.'));
+  if (opcode.substr(0, opcode.find('.')) != mnemonic) return false;
+  const bool counts_formats = mnemonic != "cvt" && mnemonic != "wmma" && mnemonic != "tex";
+  const Words has = wordsOf(opcode, ".");
+  const Words needs = wordsOf(form, ".");
+  return std::ranges::includes(has, needs) && std::ranges::all_of(has, [&](const auto& word) {
+           return needs.contains(word) || kUncounted.contains(word) ||
+                  (!counts_formats && kFormats.contains(word));
+         });
+}
+
+TEST(Census, EachFormHasATestOfItsValues) {
+  std::ostringstream textures;
+  textures << std::ifstream(HEDDLE_TEST_DATA "/../textures/kernels.cuh").rdbuf();
+  std::string tested = testedEffects() + testedMatrices() + textures.str();
+  for (const auto& [name, forms] : kGroups) {
+    for (const std::string& form : forms) tested += " " + form;
+  }
+  for (const auto& [form, result] : kByTheManual) tested += " " + form;
+  for (const Approximation& function : kApproximations) {
+    for (const std::string& opcode : function.opcodes) tested += " " + opcode;
+  }
+  const Words opcodes = wordsOf(tested, ";\"");
+  std::ifstream census(HEDDLE_TEST_DATA "/census.txt");
+  size_t count = 0;
+  for (std::string form; std::getline(census >> std::ws, form);) {
+    if (form.starts_with('#')) continue;
+    if (form.ends_with('\r')) form.pop_back();
+    ++count;
+    EXPECT_TRUE(std::ranges::any_of(opcodes, [&](const auto& opcode) {
+      return isInstanceOf(opcode, form);
+    })) << form;
+  }
+  EXPECT_EQ(count, 264);
+}
 
 }  // namespace
 }  // namespace heddle::instructions

@@ -74,8 +74,9 @@ void mapFloats(Emitter& e, const std::function<Expr(Floats)>& operation) {
     const std::vector<Expr> elements = elementsOf(e, position, typeAt(e));
     for (size_t i = 0; i < elements.size(); ++i) operands[i].push_back(elements[i]);
   }
+  const Rounding narrowing = element == Type::BF16 ? roundingOf(e) : Rounding::Nearest;
   const auto result = [&](size_t i) {
-    const Expr d = roundedTo(element, limited(e, operation(operands[i])), Rounding::Nearest);
+    const Expr d = roundedTo(element, limited(e, operation(operands[i])), narrowing);
     return has(e, "ftz") ? flushed(element, d) : d;
   };
   setResult(e, operands.size() == 1 ? result(0) : join(result(1), result(0)));
@@ -97,11 +98,13 @@ void lowerFloatMul(Emitter& e) {
 }
 
 void lowerFma(Emitter& e) {
+  const Rounding mode = roundingOf(e);
   mapFloats(e, [&](Floats x) {
     switch (elementOf(typeAt(e))) {
       case Type::F16: return roundedSum(x[0] * x[1], x[2], Rounding::Odd);  // an exact product
-      case Type::BF16: return roundedFma(x[0], x[1], x[2], Rounding::Odd);
-      default: return roundedFma(x[0], x[1], x[2], roundingOf(e));
+      case Type::BF16:  // rounding twice in one direction is the same as rounding once
+        return roundedFma(x[0], x[1], x[2], mode == Rounding::Nearest ? Rounding::Odd : mode);
+      default: return roundedFma(x[0], x[1], x[2], mode);
     }
   });
 }
@@ -111,6 +114,10 @@ void lowerFloatDiv(Emitter& e) {
 }
 
 void lowerRcp(Emitter& e) {
+  if (typeAt(e) == Type::F64) {  // ptxas accepts .ftz here, and ignores it
+    const Expr a = source(e, 1);
+    return setResult(e, roundedQuotient(a.like(1), a, roundingOf(e)));
+  }
   mapFloats(e, [&](Floats x) { return roundedQuotient(x[0].like(1), x[0], roundingOf(e)); });
 }
 

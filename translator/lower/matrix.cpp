@@ -1,4 +1,4 @@
-// The matrix instructions. wmma's fragments are laid out like mma's, as on a GPU, so each thread
+// The matrix instructions. wmma's fragments are laid out like mma's, so each thread
 // loads and stores its own elements, and only a product needs the whole warp.
 #include "translator/lower/matrix.h"
 

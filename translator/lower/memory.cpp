@@ -1,6 +1,7 @@
-// Moves, loads, stores, copies and conversions between state spaces.
+// Moves, loads, stores, copies, conversions between state spaces, and the stack.
 #include "translator/lower/address.h"
 #include "translator/lower/function.h"
+#include "translator/ptx/limits.h"
 
 namespace heddle::lower {
 namespace {
@@ -247,6 +248,40 @@ void lowerCopy(Emitter& e) {
     ir.CreateBr(done);
     ir.SetInsertPoint(done);
   }
+}
+
+void lowerAlloca(Emitter& e) {
+  // More than any stack holds, and too little to wrap the stack pointer.
+  constexpr uint64_t kOverflowingBytes = uint64_t{1} << 30;
+  auto& ir = e.ir();
+  uint64_t alignment = sizeof(uint64_t);
+  if (e.operandCount() > 2) {
+    const ptx::Operand& asked = e.operand(2);
+    if (asked.kind != ptx::Operand::Kind::Integer || !llvm::isPowerOf2_64(asked.value) ||
+        asked.value > ptx::kMaxAlignment) {
+      e.invalid("the alignment must be a power of two, up to " +
+                std::to_string(ptx::kMaxAlignment));
+      return;
+    }
+    alignment = std::max(alignment, asked.value);
+  }
+  auto* size = ir.CreateZExt(e.read(1), ir.getInt64Ty());
+  auto* bytes = ir.CreateAlloca(
+      ir.getInt8Ty(),
+      ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, size, ir.getInt64(kOverflowingBytes)));
+  bytes->setAlignment(llvm::Align(alignment));
+  // Touching each page in turn keeps a large allocation from stepping over the stack's guard.
+  bytes->getFunction()->addFnAttr("probe-stack", "inline-asm");
+  e.write(0, ir.CreatePtrToInt(bytes, e.typeOf(e.type())));
+}
+
+void lowerStackSave(Emitter& e) {
+  e.write(0, e.ir().CreatePtrToInt(e.ir().CreateStackSave(), e.typeOf(e.type())));
+}
+
+void lowerStackRestore(Emitter& e) {
+  auto* address = readAddress(e, e.operand(0), Space::Local);
+  e.ir().CreateStackRestore(e.ir().CreateIntToPtr(address, e.ir().getPtrTy()));
 }
 
 }  // namespace heddle::lower

@@ -48,6 +48,15 @@ llvm::Value* readEnvironment(Emitter& e, std::string_view digits) {
   return e.function().launchField(offsetof(Launch, envreg) + (number * sizeof(uint32_t)), 32);
 }
 
+// Cooperative groups keep the state of their large tiles in shared memory that the system reserves.
+// That is the end of the window, which no launch can ask for.
+uint32_t reservedOffset(std::string_view name) {
+  constexpr uint32_t kReservedBytes = 1024;
+  constexpr uint32_t kFirstPartBytes = 64;
+  if (name.ends_with("end") || name.ends_with("cap")) return kSharedWindow;
+  return kSharedWindow - kReservedBytes + (name.ends_with('1') ? kFirstPartBytes : 0);
+}
+
 }  // namespace
 
 llvm::Value* laneId(Emitter& e) {
@@ -75,6 +84,9 @@ llvm::Value* readSpecial(Emitter& e, const ptx::Operand& special) {
     if (name == "%dynamic_smem_size") return dynamic;
     return ir.CreateAdd(dynamic, ir.getInt32(function.whole().reach.footprint.static_shared_bytes));
   }
+  if (name.starts_with("%reserved_smem")) return ir.getInt32(reservedOffset(name));
+  // Only a graph that can be launched from the device has a handle here.
+  if (name == "%current_graph_exec") return ir.getInt64(0);
   if (name == "%cluster_nctarank") return ir.getInt32(1);
   // PTX leaves the performance counters undefined.
   if (name != "%cluster_ctarank" && name != "%is_explicit_cluster" && !name.starts_with("%pm")) {

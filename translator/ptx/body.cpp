@@ -1,6 +1,8 @@
 #include "translator/ptx/body.h"
 
+#include <deque>
 #include <limits>
+#include <string>
 #include <utility>
 
 #include "translator/ptx/constant.h"
@@ -13,6 +15,8 @@ namespace heddle::ptx {
 namespace {
 
 using Kind = Operand::Kind;
+
+constexpr uint32_t kMaxRangeLabels = 1 << 16;  // that one function's .branchtargets abbreviate
 
 class BodyParser {
  public:
@@ -106,7 +110,7 @@ class BodyParser {
     } else if (lexer_.accept(".branchtargets")) {
       label.kind = Label::Kind::BranchTargets;
       do {
-        label.targets.push_back(operands_.parseLabel());
+        parseBranchTargets(label.targets);
       } while (lexer_.accept(","));
     } else if (lexer_.accept(".calltargets")) {
       label.kind = Label::Kind::CallTargets;
@@ -117,6 +121,23 @@ class BodyParser {
     }
     if (label.kind != Label::Kind::Code) lexer_.expect(";");
     scopes_.defineLabel(std::move(label), name.line);
+  }
+
+  // One label, or N<3> for N0, N1 and N2.
+  void parseBranchTargets(std::vector<Operand>& targets) {
+    if (lexer_.peekSecond().text != "<") return targets.push_back(operands_.parseLabel());
+    const uint32_t line = lexer_.peek().line;
+    const std::string prefix(lexer_.expect(Token::Kind::Name, "a label"));
+    lexer_.expect("<");
+    const uint32_t count = parseCount(lexer_, kMaxRangeLabels, "a number of labels");
+    lexer_.expect(">");
+    if (range_labels_.size() + count > kMaxRangeLabels) {
+      failAt(line, "ranges name more labels than the limit of " + std::to_string(kMaxRangeLabels));
+    }
+    for (uint32_t i = 0; i < count; ++i) {
+      targets.push_back(
+          scopes_.referToLabel(range_labels_.emplace_back(prefix + std::to_string(i)), line));
+    }
   }
 
   void parseOpcode(Instruction& instruction) {
@@ -198,6 +219,7 @@ class BodyParser {
       for (Operand& target : label.targets) {
         scopes_.resolve(target);
         checkLabel(target, Label::Kind::Code, symbol_.line);
+        target.name = body_.labels[target.index].name;  // which outlives range_labels_
       }
     }
     for (Instruction& instruction : body_.instructions) {
@@ -220,6 +242,7 @@ class BodyParser {
   Scopes scopes_;
   OperandParser operands_;
   SourceLocation location_;
+  std::deque<std::string> range_labels_;
 };
 
 SourceLocation parsePlace(Lexer& lexer) {

@@ -27,6 +27,13 @@ bool isWholeBlockBarrier(const Instruction& barrier) {
          static_cast<BarrierKind>(kind) != BarrierKind::Arrive;
 }
 
+bool movesStack(const Instruction& instruction) {
+  if (const auto* variable = dyn_cast<AllocaInst>(&instruction)) return !variable->isStaticAlloca();
+  const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+  return call != nullptr && (call->getIntrinsicID() == llvm::Intrinsic::stacksave ||
+                             call->getIntrinsicID() == llvm::Intrinsic::stackrestore);
+}
+
 bool hasWidenableTypes(const Instruction& instruction) {
   if (instruction.getType()->isStructTy()) {
     return isa<CallInst, AtomicCmpXchgInst, PHINode, SelectInst>(instruction);
@@ -153,6 +160,7 @@ std::optional<std::string> obstacle(const Function& kernel) {
       if (barrier_id == nullptr) barrier_id = id;
       if (id != barrier_id || !isa<Constant>(id)) return "it uses more than one barrier number";
     }
+    if (movesStack(instruction)) return "it allocates on its stack as it runs";
     const auto* call = dyn_cast<CallInst>(&instruction);
     if (call != nullptr && !call->getCalledFunction()->isDeclaration()) {
       return "it calls " + call->getCalledFunction()->getName().str() +

@@ -11,6 +11,10 @@
 
 namespace heddle::instructions {
 
+// Adds a form for each combination of the choices in `line`.
+using Names = std::map<std::string, std::string>;
+void expand(const std::string& line, const Names& names, std::vector<std::string>& forms);
+
 // The forms of each group, with all choices expanded.
 std::map<std::string, std::vector<std::string>> readForms(const std::string& path);
 
@@ -36,6 +40,7 @@ class Batch {
   };
 
   void addForm(const std::string& form);
+  std::string addOperand(const std::string& word, Operands& operands);
   size_t addRow(const Kind& kind);
   size_t inputRow(const Kind& kind, unsigned slot);
   [[nodiscard]] std::string addressOf(size_t row) const;

@@ -111,6 +111,29 @@ uint64_t randomElement(const Kind& kind, Random& random) {
   return random() % 4 == 0 ? ~digits : digits;
 }
 
+// From -7 to 7, so that a matrix product is exact in any order and in any format.
+uint64_t smallWholes(const Kind& kind, Random& random) {
+  uint64_t value = 0;
+  for (unsigned shift = 0; shift < kind.bits; shift += kind.element_bits) {
+    const uint64_t size = random() % 8;
+    if (size == 0) continue;
+    const int exponent = static_cast<int>(std::bit_width(size)) - 1;
+    const uint64_t fraction = size << (kind.fraction_bits - exponent) & ones(kind.fraction_bits);
+    value |= ((random() & signBit(kind)) | power(kind, exponent) | fraction) << shift;
+  }
+  return kind.name == "tf32#" ? value | (random() & ones(13)) : value;  // bits that must not count
+}
+
+// The metadata of a sparse matrix: two places out of four, which for tf32 are one element's.
+uint64_t sparsePlaces(const Kind& kind, Random& random) {
+  constexpr std::array<uint64_t, 6> kPairs{0b0100, 0b1110, 0b1000, 0b1001, 0b1100, 0b1101};
+  uint64_t value = 0;
+  for (unsigned shift = 0; shift < kind.bits; shift += 4) {
+    value |= kPairs[random() % (kind.name == "places_tf32" ? 2 : kPairs.size())] << shift;
+  }
+  return value;
+}
+
 // Makes some addends cancel the product of the first two inputs, which leaves its rounding error.
 template <typename Real, typename Bits>
 void cancelProducts(const Kind& kind, std::vector<uint64_t>& addends) {
@@ -126,21 +149,26 @@ void cancelProducts(const Kind& kind, std::vector<uint64_t>& addends) {
 }  // namespace
 
 Kind::Kind(std::string type) : name(std::move(type)) {
-  if (name == "pred" || name == "count") return;
+  if (name == "pred" || name == "count" || name.starts_with("places")) return;
   least_normal_is_zero = name.ends_with('~');
   if (least_normal_is_zero) name.pop_back();
   element_bits = std::max(16, std::stoi(name.substr(name.find_first_of("123456789"))));
-  bits = name.ends_with("x2") ? 2 * element_bits : element_bits;
+  bits = name.find("x2") != std::string::npos ? 2 * element_bits : element_bits;
   if (name.starts_with("bf16")) fraction_bits = 7;
   if (name.starts_with("f16")) fraction_bits = 10;
-  if (name == "f32") fraction_bits = 23;
-  if (name == "f64") fraction_bits = 52;
+  if (name == "f32" || name.ends_with("f32#")) fraction_bits = 23;
+  if (name == "f64" || name == "f64#") fraction_bits = 52;
 }
 
 std::vector<uint64_t> inputValues(const Kind& kind, unsigned slot) {
   Random random(slot + 10 * kind.bits + 1000 * kind.fraction_bits + 100000 * kind.name.size());
-  const std::vector<uint64_t> edges = edgesOf(kind);
   std::vector<uint64_t> values(kCases);
+  if (kind.name.ends_with('#') || kind.name.starts_with("places")) {
+    const auto next = kind.name.ends_with('#') ? smallWholes : sparsePlaces;
+    for (uint64_t& value : values) value = next(kind, random);
+    return values;
+  }
+  const std::vector<uint64_t> edges = edgesOf(kind);
   for (size_t i = 0; i < kCases; ++i) {
     const std::array<size_t, 3> edge{i % kMostEdges, i / kMostEdges, random()};
     const uint64_t element = i < kCases / 2 ? edges[edge[std::min(slot, 2U)] % edges.size()]

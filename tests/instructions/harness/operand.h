@@ -11,7 +11,8 @@ namespace heddle::instructions {
 // Each form runs once in each of this many threads.
 inline constexpr size_t kCases = 8192;
 
-// A PTX type or "count", as forms.txt writes it.
+// A PTX type or "count", as forms.txt writes it. A floating-point type with # takes small whole
+// numbers, and "places" is the metadata of a sparse matrix.
 struct Kind {
   explicit Kind(std::string type);
 

@@ -64,15 +64,6 @@ size_t countKnown(std::span<const EntryPoint> entries, int major) {
   });
 }
 
-// Each major version has names that the others lack, so its own table fits best.
-int majorOf(std::span<const EntryPoint> entries) {
-  int best = exports::kOldestRuntime;
-  for (int major = best + 1; major <= exports::kNewestRuntime; ++major) {
-    if (countKnown(entries, major) > countKnown(entries, best)) best = major;
-  }
-  return best;
-}
-
 // Drops the program's own functions, such as a cudaCheck. A name that the table lacks belongs to
 // the runtime, which is then a newer one, only if it lies among that runtime's other entry points.
 void dropForeignNames(LinkedRuntime& runtime) {
@@ -108,6 +99,15 @@ bool hasRuntimeStrings(const Elf& object) {
 
 }  // namespace
 
+// Each major version has names that the others lack, so its own table fits best.
+int majorOf(std::span<const EntryPoint> entries) {
+  int best = exports::kOldestRuntime;
+  for (int major = best + 1; major <= exports::kNewestRuntime; ++major) {
+    if (countKnown(entries, major) > countKnown(entries, best)) best = major;
+  }
+  return best;
+}
+
 bool looksLikeEntryPoint(std::string_view name) {
   constexpr std::string_view kPrefix = "cuda";
   if (name.starts_with("__")) name.remove_prefix(2);
@@ -131,9 +131,8 @@ Result<LinkedRuntime> findLinkedRuntime(const Elf& object) {
   auto entries = findStrippedEntryPoints(object);
   if (!entries) return entries.error();
   runtime = {majorOf(*entries), std::move(*entries)};
-  if (runtime.major == exports::kOldestRuntime ||
-      countKnown(runtime.entries, runtime.major) < kFewestEntryPoints) {
-    return Error{Error::Kind::Unsupported, "it is stripped, and is not from CUDA 12 or 13"};
+  if (countKnown(runtime.entries, runtime.major) < kFewestEntryPoints) {
+    return Error{Error::Kind::Unsupported, "it is stripped, and is not from CUDA 11.8 to 13"};
   }
   return runtime;
 }

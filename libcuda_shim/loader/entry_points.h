@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,9 @@ Result<LinkedRuntime> findLinkedRuntime(const Elf& object);
 
 // The same for an object without symbols. The names are those of the runtime's own strings.
 Result<std::vector<EntryPoint>> findStrippedEntryPoints(const Elf& object);
+
+// The major version of the runtime that has these entry points.
+int majorOf(std::span<const EntryPoint> entries);
 
 // Whether a name has the form of the runtime's: "cuda" and a capital, perhaps after "__".
 bool looksLikeEntryPoint(std::string_view name);

@@ -1,13 +1,16 @@
-// Finds the entry points of a runtime of CUDA 12.8 or later in an object that has no symbols.
+// Finds the entry points of a runtime of CUDA 11.8 or later in an object that has no symbols.
 //
 // .eh_frame gives each function's bounds. The runtime's public functions lie side by side, and each
 // takes the address of its own name. The few that nvcc's generated code calls have no such string:
 // they lie side by side too, earlier and in a fixed order, and their sizes tell them apart.
 #include <algorithm>
 #include <array>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <set>
 
+#include "libcuda_shim/exports/table.h"
 #include "libcuda_shim/loader/entry_points.h"
 
 namespace heddle::loader {
@@ -21,7 +24,7 @@ struct Function {
 
 struct Unnamed {
   std::string_view name;
-  uint32_t smallest;  // its size in bytes, with a margin around those of 12.1 to 13.0
+  uint32_t smallest;  // its size in bytes, with a margin around those of 11.8 to 13.0
   uint32_t largest;
 };
 
@@ -33,6 +36,8 @@ constexpr auto kUnnamed = std::to_array<Unnamed>({
     {"__cudaRegisterVar", 100, 140},
     {"__cudaRegisterManagedVar", 100, 140},
     {"__cudaRegisterHostVar", 44, 72},
+    {"__cudaRegisterTexture", 80, 112},
+    {"__cudaRegisterSurface", 80, 112},
     {"__cudaRegisterFunction", 84, 120},
     {"__cudaInitModule", 176, 256},
     {"__cudaPushCallConfiguration", 120, 176},
@@ -41,10 +46,9 @@ constexpr auto kUnnamed = std::to_array<Unnamed>({
     {"__cudaLaunchKernel", 5, 16},
     {"__cudaLaunchKernel_ptsz", 5, 16},
     {"__cudaRegisterUnifiedTable", 48, 96},
+    {"__cudaGetProcAddress", 3, 3},
 });
 constexpr size_t kRegisterFatBinary = 1;
-// CUDA 13 adds one, where 12 has a longer internal function.
-constexpr Unnamed kAddedIn13 = {"__cudaGetProcAddress", 3, 3};
 
 Error uncertain(std::string_view why) {
   return {Error::Kind::Unsupported, "it is stripped, and " + std::string(why)};
@@ -101,15 +105,63 @@ bool isAddressLoad(Bytes code, size_t offset) {
 constexpr size_t kDisplacementOffset = 3;
 constexpr size_t kAddressLoadBytes = 7;
 
+// Where the displacement of a `movq disp32(%rip), %xmm` at `offset` is, if one starts there.
+std::optional<size_t> pointerLoad(Bytes code, size_t offset) {
+  constexpr uint32_t kMask = 0xc7ffffff;  // leaves out the destination register
+  constexpr uint32_t kPattern = 0x057e0ff3;
+  if ((read<uint32_t>(code, offset).value_or(0) & kMask) != kPattern) return std::nullopt;
+  return offset + sizeof kPattern;
+}
+
+// The object's constant strings, and the constant pointers through which runtimes before 12.8 reach
+// most of them.
+class Constants {
+ public:
+  Constants(const Elf& object, const Section& strings) : object_(object), strings_(strings) {
+    const Section* relocations = object.find(".rela.dyn");
+    if (relocations == nullptr) return;
+    for (uint64_t offset = 0; const auto row = read<Elf64_Rela>(relocations->contents, offset);
+         offset += sizeof(Elf64_Rela)) {
+      if (ELF64_R_TYPE(row->r_info) == R_X86_64_RELATIVE && !nameAt(row->r_addend).empty()) {
+        relocated_.emplace(row->r_offset, row->r_addend);
+      }
+    }
+  }
+
+  // The name of an entry point at `address`, else nothing.
+  [[nodiscard]] std::string_view nameAt(uint64_t address) const {
+    constexpr size_t kLongestName = 96;
+    const Bytes text = strings_.from(address);
+    const std::string_view name = stringAt(text.first(std::min(text.size(), kLongestName)), 0);
+    return looksLikeEntryPoint(name) ? name : "";
+  }
+
+  // The same for the pointer at `address`, whose value is in its relocation or else in place.
+  [[nodiscard]] std::string_view nameThrough(uint64_t address) const {
+    if (const auto row = relocated_.find(address); row != relocated_.end()) {
+      return nameAt(row->second);
+    }
+    const Section* section = object_.sectionAt(address);
+    return section != nullptr ? nameAt(read<uint64_t>(section->from(address)).value_or(0)) : "";
+  }
+
+ private:
+  const Elf& object_;
+  const Section& strings_;
+  std::map<uint64_t, uint64_t> relocated_;
+};
+
 // The one name of an entry point whose address the function takes, else nothing.
-std::string_view ownName(const Function& function, const Section& constants) {
-  constexpr size_t kLongestName = 96;
+std::string_view ownName(const Function& function, const Constants& constants) {
   std::string_view own;
   for (size_t offset = 0; offset + kAddressLoadBytes <= function.code.size(); ++offset) {
-    if (!isAddressLoad(function.code, offset)) continue;
-    const Bytes target = constants.from(targetOf(function, offset + kDisplacementOffset));
-    const std::string_view name = stringAt(target.first(std::min(target.size(), kLongestName)), 0);
-    if (!looksLikeEntryPoint(name)) continue;
+    std::string_view name;
+    if (isAddressLoad(function.code, offset)) {
+      name = constants.nameAt(targetOf(function, offset + kDisplacementOffset));
+    } else if (const auto displacement = pointerLoad(function.code, offset)) {
+      name = constants.nameThrough(targetOf(function, *displacement));
+    }
+    if (name.empty()) continue;
     if (!own.empty() && own != name) return {};
     own = name;
   }
@@ -119,7 +171,7 @@ std::string_view ownName(const Function& function, const Section& constants) {
 // The run of functions that name themselves. The program's own functions also mention such names,
 // in error messages, but not hundreds of them in a row.
 Result<std::vector<EntryPoint>> findNamed(std::span<const Function> functions,
-                                          const Section& constants) {
+                                          const Constants& constants) {
   constexpr size_t kLongRun = 32;
   std::vector<EntryPoint> found;
   std::vector<EntryPoint> run;
@@ -142,7 +194,7 @@ Result<std::vector<EntryPoint>> findNamed(std::span<const Function> functions,
   // The first and the last of the run in every known version; without them it was cut short.
   if (!names.contains("cudaDeviceReset") ||
       !names.contains("cudaGraphicsVDPAURegisterOutputSurface")) {
-    return uncertain("its functions do not name themselves as those of CUDA 12.8 and later do");
+    return uncertain("its functions do not name themselves as those of CUDA 11.8 and later do");
   }
   return found;
 }
@@ -172,20 +224,21 @@ bool isCalledWithWrapper(std::span<const Function> functions, uint64_t callee,
   return false;
 }
 
-// The functions of kUnnamed, which come before the address `limit`.
+// The functions of kUnnamed that this major version has, which come before the address `limit`.
 Result<std::vector<EntryPoint>> findUnnamed(const Elf& object, std::span<const Function> functions,
-                                            uint64_t limit) {
+                                            int major, uint64_t limit) {
+  std::vector<Unnamed> layout;
+  std::ranges::copy_if(kUnnamed, std::back_inserter(layout), [&](const Unnamed& function) {
+    return exports::findRuntimeRow(function.name, major) != nullptr;
+  });
   std::vector<EntryPoint> found;
   for (size_t first = 0;
-       first + kUnnamed.size() < functions.size() && functions[first].address < limit; ++first) {
-    if (!std::ranges::equal(functions.subspan(first, kUnnamed.size()), kUnnamed, fits)) continue;
+       first + layout.size() < functions.size() && functions[first].address < limit; ++first) {
+    if (!std::ranges::equal(functions.subspan(first, layout.size()), layout, fits)) continue;
     if (!found.empty()) return uncertain("its registration functions appear twice");
-    for (size_t index = 0; index < kUnnamed.size(); ++index) {
+    for (size_t index = 0; index < layout.size(); ++index) {
       const Function& function = functions[first + index];
-      found.push_back({kUnnamed[index].name, function.address, function.room});
-    }
-    if (const Function& next = functions[first + kUnnamed.size()]; fits(next, kAddedIn13)) {
-      found.push_back({kAddedIn13.name, next.address, next.room});
+      found.push_back({layout[index].name, function.address, function.room});
     }
   }
   if (found.empty()) return uncertain("its registration functions are not laid out as expected");
@@ -208,9 +261,9 @@ Result<std::vector<EntryPoint>> findStrippedEntryPoints(const Elf& object) {
   const Section* constants = object.find(".rodata");
   if (functions.empty() || constants == nullptr) return uncertain("has no table of unwind frames");
 
-  const auto named = findNamed(functions, *constants);
+  const auto named = findNamed(functions, Constants(object, *constants));
   if (!named) return named.error();
-  auto entries = findUnnamed(object, functions, named->front().address);
+  auto entries = findUnnamed(object, functions, majorOf(*named), named->front().address);
   if (entries) entries->insert(entries->end(), named->begin(), named->end());
   return entries;
 }

@@ -29,13 +29,24 @@ TEST_P(Linked, IsToldWhatHeddleLacks) {
 INSTANTIATE_TEST_SUITE_P(Loader, Linked,
                          testing::Values("pie", "not_pie", "stripped", "stripped_not_pie",
                                          "without_local_symbols", "relocatable", "shared_runtime",
-                                         "heddle_runtime", "uses_library", "uses_without_init"),
+                                         "heddle_runtime", "uses_library", "uses_without_init",
+                                         "clang"),
                          [](const auto& parameter) { return parameter.param; });
 
 TEST_F(Preloaded, OpensAndReopensLibrariesThatEachHaveARuntime) {
   expectSuccess(execute({program("opener"), program("libkernel.so"),
                          program("libstripped_kernel.so"), program("libkernel.so")}),
                 kKernelOutput + kKernelOutput + kKernelOutput);
+}
+
+TEST_F(Preloaded, SharesMemoryBetweenCopiesOfTheRuntime) {
+  expectSuccess(
+      execute({program("together"), program("libkernel.so"), program("libstripped_kernel.so")}),
+      kKernelOutput + kKernelOutput + kKernelOutput);
+}
+
+TEST_F(Preloaded, LinksDeviceCodeFromAStaticLibrary) {
+  expectSuccess(execute({program("uses_archive")}), kKernelOutput);
 }
 
 TEST_F(Preloaded, FindsAsManyEntryPointsWithoutSymbolsAsWithThem) {
@@ -117,6 +128,59 @@ TEST_F(Preloaded, IsNotNeededWithHeddlesSharedRuntime) {
   environment.erase("LD_PRELOAD");
   expectSuccess(execute({program("heddle_runtime")}), kKernelOutput);
 }
+
+class OlderRuntime : public Preloaded {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(OLDER_RUNTIMES)) GTEST_SKIP() << "tools/test.sh installs them";
+  }
+};
+
+TEST_F(OlderRuntime, RunsLinkedStatically) {
+  expectSuccess(execute({program("static_12.9")}), kKernelOutput);
+  expectSuccess(execute({program("stripped_12.9")}), kKernelOutput);
+}
+
+TEST_F(OlderRuntime, SharesAProcessWithOtherMajorVersions) {
+  std::string six_runs;
+  for (int run = 0; run < 6; ++run) six_runs += kKernelOutput;
+  expectSuccess(execute({program("together"), program("libkernel_11.8.so"),
+                         program("libkernel_12.9.so"), program("libkernel.so")}),
+                six_runs);
+}
+
+class OlderSharedRuntime : public OlderRuntime, public testing::WithParamInterface<std::string> {
+ protected:
+  const std::string app = program("shared_" + GetParam());
+  const std::string nvidia_folder = OLDER_RUNTIMES "/" + GetParam() + "/nvidia/cuda_runtime/lib/";
+};
+
+TEST_P(OlderSharedRuntime, IsReplacedByHeddles) {
+  environment.erase("LD_PRELOAD");
+  environment["LD_LIBRARY_PATH"] = kLibraryFolder;
+  expectSuccess(execute({app}), kKernelOutput);
+}
+
+// The shared runtime has the static one's code, so without its symbols it stands for a stripped
+// program. The loader reads them only if there is a section of symbol versions.
+TEST_P(OlderSharedRuntime, IsRedirectedAlikeWithAndWithoutSymbols) {
+  const std::string file = GetParam() == "11.8" ? "libcudart.so.11.0" : "libcudart.so.12";
+  const auto count = [&](const std::string& library) {
+    std::ofstream(folder / file, std::ios::binary) << library;
+    const Outcome outcome = execute({app});
+    EXPECT_EQ(outcome.out, kKernelOutput) << outcome.err;
+    return outcome.err.substr(0, outcome.err.find(" entry points"));
+  };
+  environment["HEDDLE_LOG"] = "info";
+  environment["LD_LIBRARY_PATH"] = folder;
+  std::string library = readFile(nvidia_folder + file);
+  const std::string with_symbols = count(library);
+  EXPECT_THAT(with_symbols, testing::ContainsRegex("redirected [34][0-9][0-9]$"));
+  library.at(library.find(".gnu.version_d")) = '_';
+  EXPECT_EQ(count(library), with_symbols);
+}
+
+INSTANTIATE_TEST_SUITE_P(Loader, OlderSharedRuntime, testing::Values("11.8", "12.0", "12.9"));
 
 }  // namespace
 }  // namespace heddle::test

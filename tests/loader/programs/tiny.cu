@@ -13,20 +13,24 @@ extern "C" __attribute__((noinline)) int cudaCheck(cudaError_t error) {
   return error;
 }
 
-extern "C" int runKernel() {
+extern "C" int* allocate() {
   int* device = nullptr;
+  // Puts an entry point's name in a function of the program's.
+  if (cudaCheck(cudaMalloc(&device, 8 * sizeof(int))) != 0) std::puts("cudaMalloc");
+  return device;
+}
+
+extern "C" int runKernelOn(int* device) {
   int host[8] = {};
-  if (cudaCheck(cudaMalloc(&device, sizeof host)) != 0) {
-    // Puts an entry point's name in a function of the program's.
-    std::puts("cudaMalloc");
-    return 1;
-  }
+  if (device == nullptr || cudaCheck(cudaMemset(device, 0, sizeof host)) != 0) return 1;
   demo::triple<<<1, 8>>>(device);
   if (cudaCheck(cudaGetLastError()) != 0) return 1;
   if (cudaCheck(cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost)) != 0) return 1;
   std::printf("%d %d\n", host[0], host[7]);
   return 0;
 }
+
+extern "C" int runKernel() { return runKernelOn(allocate()); }
 
 extern "C" int callUnsupported() {
   const int returned = cudaGraphicsUnregisterResource(nullptr);

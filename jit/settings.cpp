@@ -82,6 +82,7 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   Reader reader(variable, result.problems);
   const auto workers = reader.count("HEDDLE_WORKERS", kMaxWorkers);
   result.workers = workers ? *workers : std::min(scheduler::defaultWorkerCount(), kMaxWorkers);
+  result.devices = reader.count("HEDDLE_DEVICES", kMaxDevices).value_or(1);
   if (const auto mode = reader.choice("HEDDLE_MODE", kModeNames)) {
     result.mode = static_cast<Mode>(*mode);
   }

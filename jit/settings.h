@@ -18,9 +18,11 @@ inline constexpr std::array<std::string_view, 3> kModeNames{"auto", "threads", "
 inline constexpr std::array<std::string_view, 5> kLogLevelNames{"off", "error", "warn", "info",
                                                                 "debug"};
 inline constexpr unsigned kMaxWorkers = 1024;
+inline constexpr unsigned kMaxDevices = 16;
 
 struct Settings {
   unsigned workers = 1;
+  unsigned devices = 1;
   Mode mode = Mode::Auto;
   std::string cpu;  // empty for the host
   bool cache = true;

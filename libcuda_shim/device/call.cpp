@@ -74,11 +74,13 @@ Status lookUp(Api api, const void* key, Function*& function) {
   return found.status();
 }
 
-Status finishCall(Api api, const char* name, Status status) {
+Status finishCall(Api api, const char* name, Status status,
+                  std::initializer_list<Traced> arguments) {
+  if (tracing) traceCall(api, name, status, arguments);
   if (status == cudaSuccess || status == cudaErrorNotReady) return status;
   if (api == Api::Runtime) thisThread().last_error = status;
   const int code = api == Api::Runtime ? static_cast<int>(status) : driverResult(status);
-  log(LogLevel::Info, name, " returns ", errorName(api, code));
+  if (!tracing) log(LogLevel::Info, name, " returns ", errorName(api, code));
   return status;
 }
 

@@ -4,8 +4,9 @@
 //       return runtimeCall(__func__, getStreamFlags, stream, flags);
 //     }
 //
-// It checks initialisation, resolves the arguments, calls the body, stops exceptions and sets the
-// last error. The body is a function, a member function or a lambda, and returns Status or nothing.
+// It checks initialisation, resolves the arguments, calls the body, stops exceptions, traces the
+// call and sets the last error. The body is a function, a member function or a lambda, and returns
+// Status or nothing.
 //
 // Where the body takes a reference and the argument has another type, lookUp resolves it: a handle
 // becomes its object, an ordinal its Device, and a pointer what it points to. A bad handle, a null
@@ -19,6 +20,7 @@
 #include <utility>
 
 #include "libcuda_shim/device/status.h"
+#include "libcuda_shim/device/trace.h"
 
 namespace heddle::device {
 
@@ -58,7 +60,8 @@ Status lookUp(Api /*api*/, const Expected<T>& expected, const T*& found) {
 }
 
 // The end of every call. Entry points that work without initialisation use it directly.
-Status finishCall(Api api, const char* name, Status status);
+Status finishCall(Api api, const char* name, Status status,
+                  std::initializer_list<Traced> arguments = {});
 
 namespace calling {
 
@@ -112,11 +115,20 @@ Status invoke(Api api, Body body, List<Parameters...> /*parameters*/,
   }
 }
 
+template <class... Parameters, class... Arguments>
+[[gnu::cold]] Status finishTraced(Api api, const char* name, Status status,
+                                  List<Parameters...> /*parameters*/,
+                                  const Arguments&... arguments) {
+  return finishCall(api, name, status, {traced<Parameters>(arguments, status)...});
+}
+
 template <class Body, class... Arguments>
 Status call(Api api, const char* name, Body body, const Arguments&... arguments) {
   try {
-    return finishCall(api, name,
-                      calling::invoke(api, body, decltype(parametersOf(body)){}, arguments...));
+    constexpr decltype(parametersOf(body)) kParameters;
+    const Status status = calling::invoke(api, body, kParameters, arguments...);
+    return tracing ? finishTraced(api, name, status, kParameters, arguments...)
+                   : finishCall(api, name, status);
   } catch (const std::exception& error) {
     return finishCall(api, name, statusOfException(name, error));
   }

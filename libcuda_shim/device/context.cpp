@@ -2,6 +2,7 @@
 #include "libcuda_shim/device/context.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "jit/kernel.h"
 #include "libcuda_shim/device/device.h"
@@ -84,6 +85,7 @@ Stream& Context::openStream(unsigned stream_flags, int priority) {
   auto& stream = create<Stream>(
       this, *this, blocking ? Stream::Kind::Blocking : Stream::Kind::NonBlocking, priority);
   const std::scoped_lock lock(mutex_);
+  for (const scheduler::Ticket& hold : holds_) stream.holdUntil(hold);
   streams_.push_back(share(stream));
   has_streams_ = true;
   return stream;
@@ -125,6 +127,14 @@ Status Context::await(const scheduler::Ticket& ticket) {
   if (thisThread().in_host_function) return cudaErrorNotPermitted;
   ticket.wait();
   return observe();
+}
+
+void Context::holdUntil(const scheduler::Ticket& ticket) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(holds_, std::mem_fn(&scheduler::Ticket::reached));
+  holds_.push_back(ticket);
+  legacy_->holdUntil(ticket);
+  for (const auto& stream : streams_) stream->holdUntil(ticket);
 }
 
 void Context::raise(Status fault) {

@@ -44,6 +44,8 @@ class Context : public Object {
   Status synchronise();
   // Waits for a position in a stream, then observes.
   Status await(const scheduler::Ticket& ticket);
+  // Makes all later work wait for a position, also that of streams which do not exist yet.
+  void holdUntil(const scheduler::Ticket& ticket);
 
   // A fault stops all later work at once, but calls report it only after the host has waited for or
   // queried the device. So what a program sees does not depend on a race.
@@ -63,6 +65,7 @@ class Context : public Object {
 
   std::atomic<bool> active = false;  // only a primary context is ever inactive
   std::atomic<unsigned> flags;
+  std::atomic<int> attachments = 1;  // counted by cuCtxAttach and cuCtxDetach
   // Hints that mean nothing on a CPU, kept to be read back.
   std::atomic<int> cache_config = cudaFuncCachePreferNone;
   std::atomic<int> bank_config = cudaSharedMemBankSizeFourByte;
@@ -79,6 +82,7 @@ class Context : public Object {
   std::mutex mutex_;
   std::atomic<bool> has_streams_ = false;  // spares the lock where only the legacy stream is used
   std::vector<std::shared_ptr<Stream>> streams_;  // closed ones stay until their work has ended
+  std::vector<scheduler::Ticket> holds_;
   std::set<uint64_t> peers_;
 };
 

@@ -13,11 +13,12 @@
 #include "jit/settings.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/heap.h"
+#include "libcuda_shim/device/trace.h"
 
 namespace heddle::device {
 namespace {
 
-enum class Phase : uint8_t { Unstarted, Ready, Failed };
+enum class Phase : uint8_t { Unstarted, Ready, Failed, Forked };
 std::atomic<Phase> phase = Phase::Unstarted;
 
 std::deque<Device>& devices() { return immortal<std::deque<Device>>(); }
@@ -28,8 +29,9 @@ void start() {
     phase = Phase::Failed;
     return;
   }
-  devices().emplace_back(0);
-  pthread_atfork(nullptr, nullptr, [] { phase = Phase::Failed; });
+  while (devices().size() < settings().devices) devices().emplace_back(deviceCount());
+  tracing = logs(LogLevel::Debug);
+  pthread_atfork(nullptr, nullptr, [] { phase = Phase::Forked; });
   phase = Phase::Ready;
 }
 
@@ -44,6 +46,8 @@ Status initialise() {
 Status checkInitialised() {
   return phase == Phase::Ready ? cudaSuccess : cudaErrorInitializationError;
 }
+
+bool isForkedChild() { return phase == Phase::Forked; }
 
 int deviceCount() { return static_cast<int>(devices().size()); }
 
@@ -133,6 +137,37 @@ Status getPeerAttribute(int& value, int which, Device& source, Device& destinati
     case cudaDevP2PAttrOnlyPartialNativeAtomicSupported: value = 0; return cudaSuccess;
     default: return cudaErrorInvalidValue;
   }
+}
+
+Status getAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations,
+                             unsigned count, Device& /*device*/) {
+  if (capabilities == nullptr || operations == nullptr || count == 0) return cudaErrorInvalidValue;
+  constexpr unsigned kWords = CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_SCALAR_64;
+  constexpr unsigned kIntegers = CU_ATOMIC_CAPABILITY_SIGNED | CU_ATOMIC_CAPABILITY_UNSIGNED;
+  for (unsigned i = 0; i < count; ++i) {
+    const CUatomicOperation operation = operations[i];
+    if (static_cast<unsigned>(operation) >= CU_ATOMIC_OPERATION_MAX) return cudaErrorInvalidValue;
+    // All that compute capability 8.6 has, since there is one memory.
+    switch (operation) {
+      case CU_ATOMIC_OPERATION_FLOAT_MIN:
+      case CU_ATOMIC_OPERATION_FLOAT_MAX: capabilities[i] = 0; break;
+      case CU_ATOMIC_OPERATION_EXCHANGE:
+      case CU_ATOMIC_OPERATION_CAS: capabilities[i] = kWords | kIntegers; break;
+      case CU_ATOMIC_OPERATION_INTEGER_INCREMENT:
+      case CU_ATOMIC_OPERATION_INTEGER_DECREMENT:
+        capabilities[i] = CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_UNSIGNED |
+                          CU_ATOMIC_CAPABILITY_REDUCTION;
+        break;
+      default: capabilities[i] = kWords | kIntegers | CU_ATOMIC_CAPABILITY_REDUCTION;
+    }
+  }
+  return cudaSuccess;
+}
+
+Status getPeerAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations,
+                                 unsigned count, Device& source, Device& destination) {
+  if (&source == &destination) return cudaErrorInvalidDevice;
+  return getAtomicCapabilities(capabilities, operations, count, source);
 }
 
 }  // namespace heddle::device

@@ -60,6 +60,8 @@ class Device {
 Status initialise();
 // As initialise(), but fails if that has not been called.
 Status checkInitialised();
+// Such a child must take none of the core's locks: a thread that is gone may have held them.
+bool isForkedChild();
 
 int deviceCount();
 Device* findDevice(int ordinal);
@@ -71,5 +73,9 @@ Status getPciBusId(char* text, int capacity, Device& device);
 Status findByPciBusId(int& ordinal, const char* text);
 void canAccessPeer(int& can, Device& device, Device& peer);
 Status getPeerAttribute(int& value, int which, Device& source, Device& destination);
+Status getAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations,
+                             unsigned count, Device& device);
+Status getPeerAtomicCapabilities(unsigned* capabilities, const CUatomicOperation* operations,
+                                 unsigned count, Device& source, Device& destination);
 
 }  // namespace heddle::device

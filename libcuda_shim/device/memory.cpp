@@ -19,8 +19,6 @@
 namespace heddle::device {
 namespace {
 
-constexpr size_t kPage = 4096;
-
 std::atomic<bool> had_huge_range = false;
 
 size_t machineMemory() {
@@ -304,32 +302,6 @@ Status getHostFlags(Context& /*context*/, unsigned& flags, void* pointer) {
   if (!range || !range->onHost()) return cudaErrorInvalidValue;
   flags = range->flags;
   return cudaSuccess;
-}
-
-Status checkManagedRange(const void* pointer, size_t size) {
-  const auto range = findRange(pointer);
-  const bool inside =
-      range && range->kind == MemoryKind::Managed && size <= range->bytesFrom(pointer);
-  return inside ? cudaSuccess : cudaErrorInvalidValue;
-}
-
-int deviceOfLocation(int type, int id) {
-  if (type == cudaMemLocationTypeDevice) return id >= 0 ? id : cudaInvalidDeviceId;
-  const bool host = type >= cudaMemLocationTypeHost && type <= cudaMemLocationTypeHostNumaCurrent;
-  return host ? cudaCpuDeviceId : cudaInvalidDeviceId;
-}
-
-Status adviseMemory(Context& /*context*/, const void* pointer, size_t size, int advice,
-                    int device) {
-  if (advice < cudaMemAdviseSetReadMostly || advice > cudaMemAdviseUnsetAccessedBy) {
-    return cudaErrorInvalidValue;
-  }
-  const bool has_location =
-      advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
-  if (has_location && device != cudaCpuDeviceId && findDevice(device) == nullptr) {
-    return cudaErrorInvalidDevice;
-  }
-  return checkManagedRange(pointer, size);
 }
 
 }  // namespace heddle::device

@@ -16,6 +16,8 @@ namespace heddle::device {
 class Context;
 class Advice;
 
+inline constexpr size_t kPage = 4096;
+
 enum class MemoryKind : uint8_t { Device, Managed, Pinned, Registered };
 
 struct Allocation {
@@ -71,6 +73,11 @@ bool hasHadHugeRange();
 // Counts as a range of this size does.
 void noteSpan(size_t size);
 
+// For the calls that name a device, or cudaCpuDeviceId.
+constexpr CUmemLocation locationOf(int device) {
+  return {device == cudaCpuDeviceId ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE,
+          device};
+}
 // The device that a location names, or cudaCpuDeviceId, if it can own memory.
 Expected<int> ownerAt(const CUmemLocation& location);
 Status checkAccessList(const CUmemAccessDesc* list, size_t count);
@@ -95,11 +102,5 @@ Status registerHost(Context& context, void* pointer, size_t size, unsigned flags
 Status unregisterHost(Context& context, void* pointer);
 Status getMappedPointer(Context& context, void*& mapped, void* pointer, unsigned flags);
 Status getHostFlags(Context& context, unsigned& flags, void* pointer);
-
-// Advice, prefetches and attachments move nothing, as there is one memory. They are only checked.
-Status checkManagedRange(const void* pointer, size_t size);
-// The device that a location names, or cudaCpuDeviceId. Both APIs number locations alike.
-int deviceOfLocation(int type, int id);
-Status adviseMemory(Context& context, const void* pointer, size_t size, int advice, int device);
 
 }  // namespace heddle::device

@@ -237,10 +237,6 @@ class Directory {
 
 Directory& directory() { return immortal<Directory>(); }
 
-CUmemLocation locationOf(const Device& device) {
-  return {CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal()};
-}
-
 // Memory from cudaMalloc has no pool, and other memory may have outlived its own.
 void freeNow(const Allocation& allocation) {
   if (auto* pool = find<MemoryPool>(allocation.pool)) return pool->freeNow(allocation);
@@ -331,15 +327,15 @@ Status setCurrentPool(const CUmemLocation& location, int type, MemoryPool& pool)
 }
 
 Status getDefaultDevicePool(CUmemoryPool& handle, Device& device) {
-  return getDefaultPool(handle, locationOf(device), CU_MEM_ALLOCATION_TYPE_PINNED);
+  return getDefaultPool(handle, locationOf(device.ordinal()), CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 Status getDevicePool(CUmemoryPool& handle, Device& device) {
-  return getCurrentPool(handle, locationOf(device), CU_MEM_ALLOCATION_TYPE_PINNED);
+  return getCurrentPool(handle, locationOf(device.ordinal()), CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 Status setDevicePool(Device& device, MemoryPool& pool) {
-  return setCurrentPool(locationOf(device), CU_MEM_ALLOCATION_TYPE_PINNED, pool);
+  return setCurrentPool(locationOf(device.ordinal()), CU_MEM_ALLOCATION_TYPE_PINNED, pool);
 }
 
 Status setPoolAttribute(MemoryPool& pool, int attribute, const void* value) {

@@ -10,7 +10,6 @@
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/event.h"
-#include "libcuda_shim/device/memory.h"
 
 namespace heddle::device {
 namespace {
@@ -154,21 +153,6 @@ Status launchHostFunction(Stream& stream, cudaHostFn_t function, void* data) {
 
 Status addCallback(Stream& stream, const Callback& callback, unsigned flags) {
   return callback.function && flags == 0 ? stream.enqueue(callback) : cudaErrorInvalidValue;
-}
-
-Status attachMemory(Stream& stream, void* pointer, size_t size, unsigned flags) {
-  const bool single = flags == cudaMemAttachSingle && stream.kind() != Stream::Kind::Legacy;
-  if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost && !single) {
-    return cudaErrorInvalidValue;
-  }
-  return checkManagedRange(pointer, size);
-}
-
-Status prefetchMemory(Stream& /*stream*/, const void* pointer, size_t size, int device,
-                      unsigned flags) {
-  if (flags != 0) return cudaErrorInvalidValue;
-  if (device != cudaCpuDeviceId && findDevice(device) == nullptr) return cudaErrorInvalidDevice;
-  return checkManagedRange(pointer, size);
 }
 
 }  // namespace heddle::device

@@ -24,6 +24,7 @@ class Stream : public Object {
 
   // The one way in for all work. It does not wait.
   Status enqueue(Operation operation);
+  void holdUntil(const scheduler::Ticket& ticket) { queue_.waitFor(ticket); }
   // Whether work enqueued now would start at once.
   [[nodiscard]] bool ready() const;
   Status synchronise();
@@ -58,7 +59,5 @@ void getStreamId(Stream& stream, unsigned long long& id);
 void getStreamDevice(Stream& stream, int& ordinal);
 Status launchHostFunction(Stream& stream, cudaHostFn_t function, void* data);
 Status addCallback(Stream& stream, const Callback& callback, unsigned flags);
-Status attachMemory(Stream& stream, void* pointer, size_t size, unsigned flags);
-Status prefetchMemory(Stream& stream, const void* pointer, size_t size, int device, unsigned flags);
 
 }  // namespace heddle::device

@@ -19,6 +19,7 @@ thread_local HostThread* state = nullptr;
 void endThread(void* ending) {
   const std::unique_ptr<HostThread> thread(static_cast<HostThread*>(ending));
   state = nullptr;
+  if (isForkedChild()) return;
   for (CUstream handle : thread->streams) {
     if (auto* stream = find<Stream>(handle)) stream->context().closeStream(*stream);
   }

@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "libcuda_shim/device/array.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/thread.h"
 
 namespace heddle::device {
 namespace {
@@ -46,6 +48,18 @@ Expected<Side> checkSide(const Rows<Byte>& rows, const Extent& extent, bool on_d
   return Side::Pageable;
 }
 
+// The destination, then the source.
+Expected<std::pair<Side, Side>> checkSides(const Copy& copy, cudaMemcpyKind direction) {
+  if (static_cast<unsigned>(direction) > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
+  if (isEmpty(copy.extent)) return std::pair(Side::Device, Side::Device);
+  const bool both = direction == cudaMemcpyDeviceToDevice;
+  const auto to = checkSide(copy.to, copy.extent, both || direction == cudaMemcpyHostToDevice);
+  if (!to) return to.status();
+  const auto from = checkSide(copy.from, copy.extent, both || direction == cudaMemcpyDeviceToHost);
+  if (!from) return from.status();
+  return std::pair(*to, *from);
+}
+
 Expected<Rows<std::byte>> rowsInArray(const Place& place, const Extent& extent) {
   const Array* array = find<Array>(place.base);
   if (array == nullptr) return cudaErrorInvalidResourceHandle;
@@ -75,14 +89,6 @@ Expected<Rows<std::byte>> rowsAt(const Place& place, const Extent& extent) {
   return Rows<std::byte>{start, place.pitch, layer_pitch};
 }
 
-// The same copy, from a snapshot of its source.
-Copy staged(const Copy& copy, Context& context) {
-  const auto& [width, height, depth] = copy.extent;
-  const auto snapshot = std::make_shared_for_overwrite<std::byte[]>(width * height * depth);
-  execute(Copy{{snapshot.get(), width, width * height}, copy.from, copy.extent}, context);
-  return {copy.to, {snapshot.get(), width, width * height}, copy.extent, snapshot};
-}
-
 // Where nothing is in the way, the caller does the work without troubling the queue.
 template <class Work>
 Status complete(Stream& stream, const Work& work) {
@@ -93,6 +99,18 @@ Status complete(Stream& stream, const Work& work) {
   HEDDLE_CHECK(stream.context().observe());
   execute(work, stream.context());
   return cudaSuccess;
+}
+
+// A synchronous copy of another context's memory follows that context's work too. False if the
+// memory is not another's.
+bool awaitOwner(const void* address, const Context& context) {
+  const auto range = findRange(address);
+  auto* owner =
+      range && range->kind == MemoryKind::Device ? find<Context>(range->context) : nullptr;
+  if (owner == nullptr || owner == &context || thisThread().in_host_function) return false;
+  for (const auto& end : owner->unfinished(Context::Streams::Blocking)) end.wait();
+  owner->legacyStream().queue().end().wait();
+  return true;
 }
 
 }  // namespace
@@ -131,19 +149,30 @@ Expected<Fill> pitchedFill(const Place& to, uint32_t value, uint32_t element_byt
   return Fill{*rows, extent, value, element_bytes};
 }
 
-Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form) {
-  if (static_cast<unsigned>(direction) > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
-  if (isEmpty(copy.extent)) return cudaSuccess;
-  const bool both = direction == cudaMemcpyDeviceToDevice;
-  const auto to = checkSide(copy.to, copy.extent, both || direction == cudaMemcpyHostToDevice);
-  if (!to) return to.status();
-  const auto from = checkSide(copy.from, copy.extent, both || direction == cudaMemcpyDeviceToHost);
-  if (!from) return from.status();
+Copy staged(const Copy& copy, Context& context) {
+  const auto& [width, height, depth] = copy.extent;
+  const auto snapshot = std::make_shared_for_overwrite<std::byte[]>(width * height * depth);
+  execute(Copy{{snapshot.get(), width, width * height}, copy.from, copy.extent}, context);
+  return {copy.to, {snapshot.get(), width, width * height}, copy.extent, snapshot};
+}
 
+Status checkCopy(const Copy& copy, cudaMemcpyKind direction) {
+  return checkSides(copy, direction).status();
+}
+
+Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form) {
+  const auto sides = checkSides(copy, direction);
+  if (!sides || isEmpty(copy.extent)) return sides.status();
+  const auto [to, from] = *sides;
+
+  if (form == Form::Synchronous) {
+    const bool to_peer = awaitOwner(copy.to.start, stream.context());
+    if (awaitOwner(copy.from.start, stream.context()) || to_peer) return complete(stream, copy);
+  }
   const Side needed = form == Form::Synchronous ? Side::Device : Side::HostVisible;
-  if (std::min(*to, *from) >= needed) return stream.enqueue(copy);
+  if (std::min(to, from) >= needed) return stream.enqueue(copy);
   const bool small = copy.extent.width * copy.extent.height * copy.extent.depth <= kMaxStagedBytes;
-  if (form == Form::Asynchronous && *to != Side::Pageable && small && !stream.ready()) {
+  if (form == Form::Asynchronous && to != Side::Pageable && small && !stream.ready()) {
     return stream.enqueue(staged(copy, stream.context()));
   }
   return complete(stream, copy);

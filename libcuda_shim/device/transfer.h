@@ -37,8 +37,12 @@ Fill linearFill(void* to, uint32_t value, uint32_t element_bytes, size_t count);
 Expected<Fill> pitchedFill(const Place& to, uint32_t value, uint32_t element_bytes,
                            const Extent& extent);
 
+// The same copy, from a snapshot of its source.
+Copy staged(const Copy& copy, Context& context);
+
 // A side that `direction` puts on the device must be memory that CUDA knows, and neither side may
 // run past the end of its allocation.
+Status checkCopy(const Copy& copy, cudaMemcpyKind direction);
 Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form);
 Status submitFill(Stream& stream, const Fill& fill, Form form);
 

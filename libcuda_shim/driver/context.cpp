@@ -5,6 +5,8 @@
 
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/thread.h"
 
 using namespace heddle::device;
@@ -64,6 +66,30 @@ Status getDevice(CUdevice& device, CUcontext handle) {
   if (context) device = (*context)->device().ordinal();
   return context.status();
 }
+
+Status attachContext(Context& context, CUcontext& handle, unsigned flags) {
+  if (flags != 0) return cudaErrorInvalidValue;
+  ++context.attachments;
+  handle = handleOf(context);
+  return cudaSuccess;
+}
+
+Status detachContext(CUcontext handle) {
+  auto* context = find<Context>(handle);
+  if (context == nullptr || handle != currentContextHandle()) return cudaErrorDeviceUninitialized;
+  return --context->attachments > 0 ? cudaSuccess : destroyContext(handle);
+}
+
+Status recordContext(Context& context, Event& event) {
+  if (&event.context() != &context) return cudaErrorInvalidResourceHandle;
+  heddle::scheduler::Queue all(pool());
+  for (const auto& end : context.unfinished(Context::Streams::All)) all.waitFor(end);
+  all.waitFor(context.legacyStream().queue().end());
+  event.markEndOf(all);
+  return cudaSuccess;
+}
+
+void holdContext(Context& context, Event& event) { context.holdUntil(event.position()); }
 
 }  // namespace
 
@@ -127,6 +153,20 @@ CUresult cuCtxSynchronize() { return driverCall(__func__, &Context::synchronise,
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
   return driverCall(__func__, &Context::synchronise, context);
+}
+
+CUresult cuCtxAttach(CUcontext* context, unsigned flags) {
+  return driverCall(__func__, attachContext, kCurrent, context, flags);
+}
+
+CUresult cuCtxDetach(CUcontext context) { return driverCall(__func__, detachContext, context); }
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  return driverCall(__func__, recordContext, context, event);
+}
+
+CUresult cuCtxWaitEvent(CUcontext context, CUevent event) {
+  return driverCall(__func__, holdContext, context, event);
 }
 
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) {

@@ -131,6 +131,19 @@ CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CU
   return driverCall(__func__, getPeerAttribute, value, attribute, source, destination);
 }
 
+CUresult cuDeviceGetHostAtomicCapabilities(unsigned* capabilities,
+                                           const CUatomicOperation* operations, unsigned count,
+                                           CUdevice device) {
+  return driverCall(__func__, getAtomicCapabilities, capabilities, operations, count, device);
+}
+
+CUresult cuDeviceGetP2PAtomicCapabilities(unsigned* capabilities,
+                                          const CUatomicOperation* operations, unsigned count,
+                                          CUdevice source, CUdevice destination) {
+  return driverCall(__func__, getPeerAtomicCapabilities, capabilities, operations, count, source,
+                    destination);
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return driverCall(__func__, retainPrimary, context, device);
 }

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "libcuda_shim/device/call.h"
-#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/managed.h"
 #include "libcuda_shim/driver/address.h"
 
 using namespace heddle::device;
@@ -96,8 +96,6 @@ Status setPointerAttribute(const void* value, CUpointer_attribute attribute, voi
   return valid ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-int deviceOf(CUmemLocation location) { return deviceOfLocation(location.type, location.id); }
-
 }  // namespace
 
 extern "C" {
@@ -174,16 +172,47 @@ CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t siz
   return driverCall(__func__, attachMemory, stream, asPointer(address), size, flags);
 }
 
+CUresult cuMemRangeGetAttribute(void* result, size_t result_size, CUmem_range_attribute attribute,
+                                CUdeviceptr address, size_t size) {
+  return driverCall(__func__, getRangeAttribute, result, result_size, attribute, asPointer(address),
+                    size);
+}
+
+CUresult cuMemRangeGetAttributes(void** results, size_t* sizes, CUmem_range_attribute* attributes,
+                                 size_t count, CUdeviceptr address, size_t size) {
+  return driverCall(__func__, getRangeAttributes, results, sizes, attributes, count,
+                    asPointer(address), size);
+}
+
+CUresult cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count,
+                                 CUmemLocation* locations, size_t* starts, size_t location_count,
+                                 unsigned long long flags, CUstream stream) {
+  return driverCall(__func__, prefetchBatch, stream, RangeList{asPointer(addresses), sizes, count},
+                    locations, starts, location_count, flags);
+}
+
+CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count,
+                                           CUmemLocation* locations, size_t* starts,
+                                           size_t location_count, unsigned long long flags,
+                                           CUstream stream) {
+  return driverCall(__func__, prefetchBatch, stream, RangeList{asPointer(addresses), sizes, count},
+                    locations, starts, location_count, flags);
+}
+
+CUresult cuMemDiscardBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count,
+                                unsigned long long flags, CUstream stream) {
+  return driverCall(__func__, discardBatch, stream, RangeList{asPointer(addresses), sizes, count},
+                    flags);
+}
+
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUmemLocation location,
                             unsigned flags, CUstream stream) {
-  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, deviceOf(location),
-                    flags);
+  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, location, flags);
 }
 
 CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice,
                      CUmemLocation location) {
-  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice,
-                    deviceOf(location));
+  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice, location);
 }
 
 // The first versions of those two, whose names cuda.h hides.
@@ -191,11 +220,13 @@ CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice,
 #undef cuMemAdvise
 
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstream stream) {
-  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, device, 0);
+  return driverCall(__func__, prefetchMemory, stream, asPointer(address), size, locationOf(device),
+                    0);
 }
 
 CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device) {
-  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice, device);
+  return driverCall(__func__, adviseMemory, kCurrent, asPointer(address), size, advice,
+                    locationOf(device));
 }
 
 }  // extern "C"

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include "libcuda_shim/device/batch.h"
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/driver/address.h"
 
@@ -260,6 +261,34 @@ CUresult cuMemsetD2D32Async(CUdeviceptr to, size_t pitch, unsigned value, size_t
                             size_t height, CUstream stream) {
   return driverCall(__func__, submitFill, stream, fillOf(to, pitch, value, width, height),
                     Form::Asynchronous);
+}
+
+CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                            CUmemcpyAttributes* attributes, size_t* starts, size_t run_count,
+                            CUstream stream) {
+  return driverCall(__func__, copyBatch, stream, asPointer(to), asPointer(from), sizes, count,
+                    attributes, Runs{starts, run_count}, nullptr);
+}
+
+CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies,
+                              unsigned long long flags, CUstream stream) {
+  return driverCall(__func__, copy3DBatch, stream, copies, count, flags, nullptr);
+}
+
+// The first versions of those two, whose names cuda.h hides.
+#undef cuMemcpyBatchAsync
+#undef cuMemcpy3DBatchAsync
+
+CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                            CUmemcpyAttributes* attributes, size_t* starts, size_t run_count,
+                            size_t* failed, CUstream stream) {
+  return driverCall(__func__, copyBatch, stream, asPointer(to), asPointer(from), sizes, count,
+                    attributes, Runs{starts, run_count}, failed);
+}
+
+CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, size_t* failed,
+                              unsigned long long flags, CUstream stream) {
+  return driverCall(__func__, copy3DBatch, stream, copies, count, flags, failed);
 }
 
 }  // extern "C"

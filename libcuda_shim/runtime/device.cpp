@@ -10,6 +10,7 @@
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/thread.h"
 #include "libcuda_shim/exports/entry.h"
+#include "libcuda_shim/runtime/twin.h"
 
 using namespace heddle::device;
 
@@ -24,9 +25,11 @@ Device& currentDevice() {
 }
 
 // A sticky error comes back however often the last error is cleared.
-cudaError_t orStickyError(cudaError_t error) {
+cudaError_t orStickyError(const char* name, cudaError_t error) {
   const auto* context = find<Context>(currentContextHandle());
-  return error == cudaSuccess && context != nullptr ? context->stickyError() : error;
+  if (error == cudaSuccess && context != nullptr) error = context->stickyError();
+  if (tracing) traceCall(Api::Runtime, name, error);
+  return error;
 }
 
 Status setDevice(Device& device) {
@@ -59,7 +62,7 @@ Status disablePeer(Context& context, Device& peer) { return context.disablePeer(
 cudaError_t answer(const char* name, int* result, int value) {
   if (result == nullptr) return finishCall(Api::Runtime, name, cudaErrorInvalidValue);
   *result = value;
-  return cudaSuccess;
+  return finishCall(Api::Runtime, name, cudaSuccess, {traced<int&>(result, cudaSuccess)});
 }
 
 }  // namespace
@@ -69,10 +72,10 @@ void heddle::exports::setLastError(cudaError_t error) { thisThread().last_error 
 extern "C" {
 
 cudaError_t cudaGetLastError() {
-  return orStickyError(std::exchange(thisThread().last_error, cudaSuccess));
+  return orStickyError(__func__, std::exchange(thisThread().last_error, cudaSuccess));
 }
 
-cudaError_t cudaPeekAtLastError() { return orStickyError(thisThread().last_error); }
+cudaError_t cudaPeekAtLastError() { return orStickyError(__func__, thisThread().last_error); }
 
 const char* cudaGetErrorName(cudaError_t error) {
   const char* name = errorName(Api::Runtime, error);
@@ -182,6 +185,20 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
 cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source,
                                       int destination) {
   return runtimeCall(__func__, getPeerAttribute, value, attribute, source, destination);
+}
+
+cudaError_t cudaDeviceGetHostAtomicCapabilities(unsigned* capabilities,
+                                                const cudaAtomicOperation* operations,
+                                                unsigned count, int device) {
+  return runtimeCall(__func__, getAtomicCapabilities, capabilities,
+                     twin<const CUatomicOperation>(operations), count, device);
+}
+
+cudaError_t cudaDeviceGetP2PAtomicCapabilities(unsigned* capabilities,
+                                               const cudaAtomicOperation* operations,
+                                               unsigned count, int source, int destination) {
+  return runtimeCall(__func__, getPeerAtomicCapabilities, capabilities,
+                     twin<const CUatomicOperation>(operations), count, source, destination);
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {

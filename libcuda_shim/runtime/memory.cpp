@@ -3,9 +3,12 @@
 
 #include <cuda_runtime_api.h>
 
+#include <bit>
+
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
-#include "libcuda_shim/device/stream.h"
+#include "libcuda_shim/device/managed.h"
+#include "libcuda_shim/runtime/twin.h"
 
 using namespace heddle::device;
 
@@ -30,8 +33,6 @@ void getPointerAttributes(cudaPointerAttributes& attributes, const void* pointer
   attributes.devicePointer = range ? address : nullptr;
   attributes.hostPointer = attributes.type != cudaMemoryTypeDevice ? address : nullptr;
 }
-
-int deviceOf(cudaMemLocation location) { return deviceOfLocation(location.type, location.id); }
 
 }  // namespace
 
@@ -91,24 +92,60 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   return runtimeCall(__func__, getPointerAttributes, attributes, pointer);
 }
 
+cudaError_t cudaMemRangeGetAttribute(void* result, size_t result_size,
+                                     cudaMemRangeAttribute attribute, const void* pointer,
+                                     size_t size) {
+  return runtimeCall(__func__, getRangeAttribute, result, result_size, attribute, pointer, size);
+}
+
+cudaError_t cudaMemRangeGetAttributes(void** results, size_t* sizes,
+                                      cudaMemRangeAttribute* attributes, size_t count,
+                                      const void* pointer, size_t size) {
+  return runtimeCall(__func__, getRangeAttributes, results, sizes,
+                     twin<CUmem_range_attribute>(attributes), count, pointer, size);
+}
+
+cudaError_t cudaMemPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                      cudaMemLocation* locations, size_t* starts,
+                                      size_t location_count, unsigned long long flags,
+                                      cudaStream_t stream) {
+  return runtimeCall(__func__, prefetchBatch, stream, RangeList{pointers, sizes, count},
+                     twin<CUmemLocation>(locations), starts, location_count, flags);
+}
+
+cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                                cudaMemLocation* locations, size_t* starts,
+                                                size_t location_count, unsigned long long flags,
+                                                cudaStream_t stream) {
+  return runtimeCall(__func__, prefetchBatch, stream, RangeList{pointers, sizes, count},
+                     twin<CUmemLocation>(locations), starts, location_count, flags);
+}
+
+cudaError_t cudaMemDiscardBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                     unsigned long long flags, cudaStream_t stream) {
+  return runtimeCall(__func__, discardBatch, stream, RangeList{pointers, sizes, count}, flags);
+}
+
 cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation location,
                                  unsigned flags, cudaStream_t stream) {
-  return runtimeCall(__func__, prefetchMemory, stream, pointer, size, deviceOf(location), flags);
+  return runtimeCall(__func__, prefetchMemory, stream, pointer, size,
+                     std::bit_cast<CUmemLocation>(location), flags);
 }
 
 cudaError_t cudaMemPrefetchAsync_cuda12(const void* pointer, size_t size, int device,
                                         cudaStream_t stream) {
-  return runtimeCall(__func__, prefetchMemory, stream, pointer, size, device, 0);
+  return runtimeCall(__func__, prefetchMemory, stream, pointer, size, locationOf(device), 0);
 }
 
 cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise advice,
                           cudaMemLocation location) {
-  return runtimeCall(__func__, adviseMemory, kCurrent, pointer, size, advice, deviceOf(location));
+  return runtimeCall(__func__, adviseMemory, kCurrent, pointer, size, advice,
+                     std::bit_cast<CUmemLocation>(location));
 }
 
 cudaError_t cudaMemAdvise_cuda12(const void* pointer, size_t size, cudaMemoryAdvise advice,
                                  int device) {
-  return runtimeCall(__func__, adviseMemory, kCurrent, pointer, size, advice, device);
+  return runtimeCall(__func__, adviseMemory, kCurrent, pointer, size, advice, locationOf(device));
 }
 
 cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,

@@ -40,6 +40,7 @@ void** __cudaRegisterFatBinary(void* image) noexcept {
 void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
 
 void __cudaUnregisterFatBinary(void** handle) noexcept {
+  if (isForkedChild()) return;
   if (checkInitialised() == cudaSuccess) heddle::jit::flushDeviceOutput();
   // The executable's kernels stay, for the static destructors that are still to run.
   if (inExecutable(registrationOf(handle).image)) return;

@@ -5,6 +5,7 @@
 
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/managed.h"
 
 using namespace heddle::device;
 

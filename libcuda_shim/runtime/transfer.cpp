@@ -4,10 +4,12 @@
 #include <cuda_runtime_api.h>
 
 #include "libcuda_shim/device/array.h"
+#include "libcuda_shim/device/batch.h"
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/symbols.h"
+#include "libcuda_shim/runtime/twin.h"
 
 using namespace heddle::device;
 
@@ -154,6 +156,33 @@ cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
 
 cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
   return runtimeCall(__func__, copy3DPeer, stream, parameters, Form::Asynchronous);
+}
+
+cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const size_t* sizes,
+                                 size_t count, cudaMemcpyAttributes* attributes, size_t* starts,
+                                 size_t run_count, cudaStream_t stream) {
+  return runtimeCall(__func__, copyBatch, stream, to, from, sizes, count,
+                     twin<CUmemcpyAttributes>(attributes), Runs{starts, run_count}, nullptr);
+}
+
+cudaError_t cudaMemcpyBatchAsync_cuda12(void* const* to, const void* const* from,
+                                        const size_t* sizes, size_t count,
+                                        cudaMemcpyAttributes* attributes, size_t* starts,
+                                        size_t run_count, size_t* failed, cudaStream_t stream) {
+  return runtimeCall(__func__, copyBatch, stream, to, from, sizes, count,
+                     twin<CUmemcpyAttributes>(attributes), Runs{starts, run_count}, failed);
+}
+
+cudaError_t cudaMemcpy3DBatchAsync(size_t count, cudaMemcpy3DBatchOp* copies,
+                                   unsigned long long flags, cudaStream_t stream) {
+  return runtimeCall(__func__, copy3DBatch, stream, twin<CUDA_MEMCPY3D_BATCH_OP>(copies), count,
+                     flags, nullptr);
+}
+
+cudaError_t cudaMemcpy3DBatchAsync_cuda12(size_t count, cudaMemcpy3DBatchOp* copies, size_t* failed,
+                                          unsigned long long flags, cudaStream_t stream) {
+  return runtimeCall(__func__, copy3DBatch, stream, twin<CUDA_MEMCPY3D_BATCH_OP>(copies), count,
+                     flags, failed);
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,

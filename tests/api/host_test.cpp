@@ -285,6 +285,28 @@ TEST_F(Api, AWaitKeepsTheRecordThatItSaw) {
   EXPECT_EQ(cudaEventQuery(reinterpret_cast<cudaEvent_t>(first)), cudaErrorInvalidResourceHandle);
 }
 
+TEST_F(Api, AnEventJoinsWholeContexts) {
+  CUcontext first = nullptr;
+  CUcontext second = nullptr;
+  CUevent event = nullptr;
+  ASSERT_OK(cuCtxGetCurrent(&first));
+  ASSERT_OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  ASSERT_OK(cuCtxCreate(&second, nullptr, 0, 0));
+  ASSERT_OK(cuCtxPushCurrent(first));
+  {
+    Gate gate(newStream(cudaStreamNonBlocking));
+    ASSERT_OK(cuCtxRecordEvent(first, event));
+    EXPECT_EQ(cuCtxRecordEvent(second, event), CUDA_ERROR_INVALID_HANDLE);
+    ASSERT_OK(cuCtxWaitEvent(second, event));
+    ASSERT_OK(cuCtxPopCurrent(&first));
+    cudaStream_t later = newStream(cudaStreamNonBlocking);
+    ASSERT_OK(cudaLaunchHostFunc(later, [](void*) {}, nullptr));
+    EXPECT_EQ(cudaStreamQuery(later), cudaErrorNotReady);
+  }
+  EXPECT_EQ(cuEventQuery(event), CUDA_SUCCESS);
+  ASSERT_OK(cuCtxDestroy(second));
+}
+
 TEST_F(Api, AHostFunctionMayNotWait) {
   cudaError_t inside = cudaSuccess;
   const auto wait = [](void* result) {

@@ -105,6 +105,18 @@ TEST_F(Kernels, ArgumentsMayComePacked) {
   EXPECT_EQ(cuLaunchKernelEx(&config, add, nullptr, nullptr), CUDA_ERROR_INVALID_VALUE);
 }
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+TEST_F(Kernels, TheOldestLaunchCallsKeepTheirSetupInTheFunction) {
+  ASSERT_OK(cuFuncSetBlockShape(add, 2, 2, 1));
+  ASSERT_OK(cuParamSeti(add, 0, 5));
+  ASSERT_OK(cuParamSetv(add, 8, &sum, sizeof sum));
+  ASSERT_OK(cuParamSetSize(add, 16));
+  ASSERT_OK(cuLaunchGrid(add, 3, 2));
+  ASSERT_OK(cuParamSeti(add, 0, 6));
+  ASSERT_OK(cuLaunch(add));
+  EXPECT_EQ(download(sum, 1)[0], 24 * 25 + 4 * 26);
+}
+
 TEST_F(Kernels, LaunchesPastTheLimitsAreRefused) {
   EXPECT_EQ(launchAdd(add, 0, 1), cudaErrorInvalidConfiguration);
   EXPECT_EQ(launchAdd(add, 1, {1, 1, 65}), cudaErrorInvalidConfiguration);

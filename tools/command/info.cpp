@@ -27,6 +27,7 @@ int info() {
             << "CPU:      "
             << (now.cpu.empty() ? "this host (" + std::string(hostLevel()) + ")" : now.cpu) << '\n'
             << "Workers:  " << now.workers << '\n'
+            << "Devices:  " << now.devices << '\n'
             << "Mode:     " << kModeNames.at(static_cast<size_t>(now.mode)) << '\n'
             << "Cache:    " << (now.cache ? now.cache_dir : "off") << '\n'
             << "Log:      " << kLogLevelNames.at(static_cast<size_t>(now.log)) << '\n';

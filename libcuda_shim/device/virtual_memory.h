@@ -1,0 +1,31 @@
+// Virtual memory: reservations of addresses, physical allocations, and mappings of one to the
+// other.
+#pragma once
+
+#include <cstddef>
+
+#include "libcuda_shim/device/status.h"
+
+namespace heddle::device {
+
+// The driver's calls. None needs a context, and what they make belongs to none.
+Status reserveAddresses(void*& start, size_t size, size_t alignment, void* hint, uint64_t flags);
+Status freeAddresses(void* start, size_t size);
+
+Status getGranularity(size_t& bytes, const CUmemAllocationProp& properties, int option);
+Status createPhysical(CUmemGenericAllocationHandle& handle, size_t size,
+                      const CUmemAllocationProp& properties, uint64_t flags);
+Status retainPhysical(CUmemGenericAllocationHandle& handle, void* address);
+Status releasePhysical(CUmemGenericAllocationHandle handle);
+Status getPhysicalProperties(CUmemAllocationProp& properties, CUmemGenericAllocationHandle handle);
+Status exportPhysical(int& descriptor, CUmemGenericAllocationHandle handle, int type,
+                      uint64_t flags);
+Status importPhysical(CUmemGenericAllocationHandle& handle, int descriptor, int type);
+
+Status mapPhysical(void* start, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+                   uint64_t flags);
+Status unmapPhysical(void* start, size_t size);
+Status setMappedAccess(void* start, size_t size, const CUmemAccessDesc* list, size_t count);
+Status getMappedAccess(unsigned long long& flags, const CUmemLocation& location, void* address);
+
+}  // namespace heddle::device

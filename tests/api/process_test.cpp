@@ -1,0 +1,187 @@
+// What needs a process of its own: several devices, the trace, forks and exits.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+
+#include "tests/api/fixture.h"
+
+namespace {
+
+constexpr const char* kPtx = R"(.version 7.1
+.target sm_75
+.address_size 64
+.visible .global .u32 count;
+
+.visible .entry bump(.param .u64 out) {
+  .reg .b32 %r;
+  .reg .b64 %a;
+  ld.param.u64 %a, [out];
+  atom.global.add.u32 %r, [count], 1;
+  add.u32 %r, %r, 1;
+  st.volatile.global.u32 [%a], %r;
+  ret;
+}
+
+// Says that it has started, and never ends.
+.visible .entry spin(.param .u64 out) {
+  .reg .b64 %a;
+  ld.param.u64 %a, [out];
+again:
+  st.volatile.global.u32 [%a], 1;
+  bra again;
+}
+)";
+
+void launch(const char* name, void* out, dim3 grid = 1) {
+  static cudaLibrary_t library = nullptr;
+  if (library == nullptr) {
+    ASSERT_OK(cudaLibraryLoadData(&library, kPtx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  }
+  cudaKernel_t kernel = nullptr;
+  void* arguments[] = {&out};
+  ASSERT_OK(cudaLibraryGetKernel(&kernel, library, name));
+  ASSERT_OK(cudaLaunchKernel(kernel, grid, 1, arguments, 0, nullptr));
+}
+
+// 1 if a check has failed, which a death test's child does not print by itself.
+int verdict() {
+  const auto& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
+  return result.Failed() ? 1 : 0;
+}
+
+class Process : public Api {
+ protected:
+  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+  void TearDown() override {}
+
+  // Runs the body in a new process that has not used CUDA, and returns from its `main`.
+  static void expectClean(void (*body)(), const char* errors = "^$") {
+    EXPECT_EXIT((body(), std::exit(verdict())), testing::ExitedWithCode(0), errors);
+  }
+
+  static int* startSpinning() {
+    int* flag = nullptr;
+    EXPECT_EQ(cudaMallocHost(reinterpret_cast<void**>(&flag), 4), cudaSuccess);
+    *flag = 0;
+    launch("spin", flag, 8);
+    while (!HasFailure() && std::atomic_ref(*flag) == 0) usleep(100);
+    return flag;
+  }
+};
+
+TEST_F(Process, EachDeviceHasItsOwnVariablesAndPeers) {
+  expectClean(
+      [] {
+        setenv("HEDDLE_DEVICES", "3", 1);
+        int count = 0;
+        ASSERT_OK(cudaGetDeviceCount(&count));
+        ASSERT_EQ(count, 3);
+        EXPECT_EQ(cudaSetDevice(3), cudaErrorInvalidDevice);
+        std::array<int*, 3> results{};
+        for (int device = 0; device < 3; ++device) {
+          ASSERT_OK(cudaSetDevice(device));
+          results[device] = upload<int>({0});
+          for (int i = 0; i <= device; ++i) launch("bump", results[device]);
+        }
+        for (int device = 0; device < 3; ++device) {
+          cudaPointerAttributes attributes{};
+          int can = 0;
+          ASSERT_OK(cudaPointerGetAttributes(&attributes, results[device]));
+          EXPECT_EQ(attributes.device, device);
+          EXPECT_EQ(download(results[device], 1)[0], device + 1);
+          ASSERT_OK(cudaDeviceCanAccessPeer(&can, 2, device));
+          EXPECT_EQ(can, device != 2);
+        }
+        ASSERT_OK(cudaDeviceEnablePeerAccess(0, 0));
+        EXPECT_EQ(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessAlreadyEnabled);
+        EXPECT_EQ(cudaDeviceDisablePeerAccess(1), cudaErrorPeerAccessNotEnabled);
+
+        // A fault and a reset stay on their device.
+        launch("bump", nullptr);
+        EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+        ASSERT_OK(cudaSetDevice(1));
+        launch("bump", results[1]);
+        ASSERT_OK(cudaDeviceSynchronize());
+        ASSERT_OK(cudaSetDevice(2));
+        ASSERT_OK(cudaDeviceReset());
+        EXPECT_EQ(download(results[1], 1)[0], 3);
+      },
+      "illegal memory access");
+}
+
+TEST_F(Process, ACopyBetweenDevicesFollowsTheWorkOfBoth) {
+  expectClean([] {
+    setenv("HEDDLE_DEVICES", "2", 1);
+    int* near = upload<int>({0});
+    ASSERT_OK(cudaSetDevice(1));
+    int* far = upload<int>({0});
+    ASSERT_OK(cudaLaunchHostFunc(nullptr, [](void*) { usleep(20'000); }, nullptr));
+    ASSERT_OK(cudaMemsetAsync(far, 9, 1));
+    ASSERT_OK(cudaSetDevice(0));
+    ASSERT_OK(cudaMemcpyPeer(near, 0, far, 1, 4));
+    EXPECT_EQ(download(near, 1)[0], 9);
+  });
+}
+
+TEST_F(Process, TheTraceShowsArgumentsAndResults) {
+  expectClean(
+      [] {
+        setenv("HEDDLE_LOG", "debug", 1);
+        launch("bump", upload<int>({0, 0}), {2, 3});
+        cudaSetDevice(5);
+        cuCtxSynchronize();
+      },
+      R"(debug: cudaMalloc\(-> 0x[0-9a-f]+, 8\) = cudaSuccess.*)"
+      R"(cudaMemcpy\(stream=0, to=0x[0-9a-f]+, from=0x[0-9a-f]+, bytes=8, 1\) = cudaSuccess.*)"
+      R"(cudaLibraryGetKernel\(-> 0x[0-9a-f]+, 0x[0-9a-f]+, "bump"\) = cudaSuccess.*)"
+      R"(cudaLaunchKernel\(bump, stream=0, grid=2x3x1, block=1x1x1, shared=0\) = cudaSuccess.*)"
+      R"(cudaSetDevice\(device=5\) = cudaErrorInvalidDevice.*cuCtxSynchronize\(\) = CUDA_SUCCESS)");
+}
+
+TEST_F(Process, ChildrenAndTheirParentExitWhileAKernelRuns) {
+  expectClean([] {
+    const auto in_child = [](int (*body)()) {
+      const pid_t child = fork();
+      if (child == 0) std::exit(body());
+      int status = -1;
+      waitpid(child, &status, 0);
+      return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    };
+    EXPECT_EQ(in_child([] { return *startSpinning(); }), 1);
+    startSpinning();
+    EXPECT_EQ(in_child([]() -> int { return cudaFree(nullptr); }), cudaErrorInitializationError);
+  });
+}
+
+TEST_F(Process, AKernelIsCompiledInAStaticDestructor) {
+  expectClean([] {
+    setenv("HEDDLE_CACHE", "off", 1);
+    // Registered before the compiler is loaded, so run after whatever that registers.
+    std::atexit([] { _exit(*startSpinning() == 1 ? verdict() : 1); });
+    launch("bump", upload<int>({0}));
+  });
+}
+
+TEST_F(Process, RunningOutOfAddressSpaceIsAnErrorCode) {
+  expectClean([] {
+    void* memory = upload<int>({0});
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlim_t bytes = pages * getpagesize() + (200 << 20);
+    const rlimit limit{bytes, bytes};
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+    CUdeviceptr start = 0;
+    EXPECT_EQ(cudaMalloc(&memory, 256 << 20), cudaErrorMemoryAllocation);
+    EXPECT_EQ(cudaMallocAsync(&memory, 256 << 20, nullptr), cudaErrorMemoryAllocation);
+    EXPECT_EQ(cuMemAddressReserve(&start, 256 << 20, 0, 0, 0), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(cudaMalloc(&memory, 100 << 20), cudaSuccess);
+  });
+}
+
+}  // namespace

@@ -68,15 +68,19 @@ void __cudaRegisterManagedVar(void** handle, void** pointer, char* /*device_addr
   registerManagedVariable(registrationOf(handle).library, pointer, name);
 }
 
-void __cudaRegisterTexture(void** handle, const void* shadow, const void** /*device_address*/,
-                           const char* name, int /*dimensions*/, int normalised_values,
+// Whatever its type says, the third argument is text. The fourth is C++'s name, such as "::a::b".
+void __cudaRegisterTexture(void** handle, const void* shadow, const void** ptx_name,
+                           const char* /*source_name*/, int /*dimensions*/, int normalised_values,
                            int /*external*/) noexcept {
-  registerReference(registrationOf(handle).library, shadow, name, normalised_values != 0);
+  registerReference(registrationOf(handle).library, shadow, reinterpret_cast<const char*>(ptx_name),
+                    normalised_values != 0);
 }
 
-void __cudaRegisterSurface(void** handle, const void* shadow, const void** /*device_address*/,
-                           const char* name, int /*dimensions*/, int /*external*/) noexcept {
-  registerReference(registrationOf(handle).library, shadow, name, /*normalised_values=*/false);
+void __cudaRegisterSurface(void** handle, const void* shadow, const void** ptx_name,
+                           const char* /*source_name*/, int /*dimensions*/,
+                           int /*external*/) noexcept {
+  registerReference(registrationOf(handle).library, shadow, reinterpret_cast<const char*>(ptx_name),
+                    /*normalised_values=*/false);
 }
 
 // Host code calls this before it first touches a managed variable.

@@ -50,8 +50,8 @@ class Textures : public Api {
     for (const char* name : {kSample, kPaint}) {
       cuda11<void>("__cudaRegisterFunction", registration, name, name, name);
     }
-    cuda11<void>("__cudaRegisterTexture", registration, &image, nullptr, "image", 1, 0, 0);
-    cuda11<void>("__cudaRegisterSurface", registration, &canvas, nullptr, "canvas", 1, 0);
+    cuda11<void>("__cudaRegisterTexture", registration, &image, "image", "::image", 1, 0, 0);
+    cuda11<void>("__cudaRegisterSurface", registration, &canvas, "canvas", "::canvas", 1, 0);
     results = upload(std::vector<float>(4, -1));
     ASSERT_OK(cudaMallocArray(&array, &kFloat, 2, 0, cudaArraySurfaceLoadStore));
     const float texels[] = {10, 20};

@@ -38,6 +38,7 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
       module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
   result.traits.recursive = passes::planInlining(module) || allocates;
   pipeline.run(module, kScalar);
+  passes::orderLateStores(module);
   result.traits.waits_on_memory = passes::markSpinLoops(module);
   return result;
 }

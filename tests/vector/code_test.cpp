@@ -91,5 +91,29 @@ TEST_P(GeneratedCode, SharedAtomicTakesNoLock) {
               Not(ContainsRegex("\tlock")));
 }
 
+// Thread 0 writes a shared word that all have just read. The last warp waits at barriers of its
+// own.
+TEST(LateStore, ComesAfterEveryThreadHasReadTheOldValue) {
+  PtxRunner runner(kernel(R"(setp.eq.s32 %p0, %t, 0; @%p0 st.shared.u32 [tile], 5;
+      setp.ge.s32 %p1, %t, 224; @%p1 bra LAST;
+      bar.sync 0; ld.shared.u32 %r2, [tile]; st.global.u32 [%pa], %r2;
+      @%p0 st.shared.u32 [tile], 6; bar.sync 0; bra DONE;
+      LAST: bar.sync 0; bar.sync 0; ld.shared.u32 %r2, [tile]; st.global.u32 [%pa], %r2;)"));
+  std::vector<int> expected(224, 5);
+  expected.resize(256, 6);
+  for (const bool threads : {false, true}) {
+    std::vector<int> seen(256);
+    const Config config{.block = {256, 1, 1}, .force_threads = threads};
+    ASSERT_TRUE(runner.run("k", config, seen.data(), seen.data(), 0).ok());
+    EXPECT_EQ(seen, expected);
+  }
+}
+
+TEST_P(GeneratedCode, AStoreAfterTheNextBarrierAddsNoRegion) {
+  EXPECT_THAT(plan(R"(bar.sync 0; ld.shared.u32 %r2, [tile]; st.global.u32 [%pa], %r2;
+      bar.sync 0; setp.eq.s32 %p0, %t, 0; @%p0 st.shared.u32 [tile], 6;)"),
+              HasSubstr("in 3 regions"));
+}
+
 }  // namespace
 }  // namespace heddle::test

@@ -7,7 +7,8 @@
 
 namespace llvm {
 class Function;
-}
+class Instruction;
+}  // namespace llvm
 
 namespace heddle::passes {
 
@@ -32,6 +33,14 @@ void specialise(llvm::Module& module, const Specialisation& specialisation);
 // Marks for inlining every function that is not recursive, unless the kernel would grow too large.
 // Returns whether any function is recursive.
 bool planInlining(llvm::Module& module);
+
+// Whether a call of Intrinsic::Barrier waits for every thread of the block.
+bool isWholeBlockBarrier(const llvm::Instruction& barrier);
+
+// Where a shared variable is read directly after a barrier and written before the next, makes all
+// threads read it first. That is a race, so a correct kernel is rarely changed, and never its
+// result.
+void orderLateStores(llvm::Module& module);
 
 // Puts a Yield in each loop that may wait for another thread's store, or a call of heddle_relax
 // where a barrier lets the block's other threads run anyway. Returns whether there was such a loop.

@@ -8,6 +8,7 @@
 #include <llvm/IR/ReplaceConstant.h>
 
 #include "translator/lower/intrinsics.h"
+#include "translator/passes/passes.h"
 
 namespace heddle::vector {
 namespace {
@@ -18,13 +19,6 @@ bool isHint(const Instruction& instruction) {
   const auto* call = dyn_cast<IntrinsicInst>(&instruction);
   return call != nullptr && call->getType()->isVoidTy() &&
          (call->isAssumeLikeIntrinsic() || call->getIntrinsicID() == llvm::Intrinsic::prefetch);
-}
-
-bool isWholeBlockBarrier(const Instruction& barrier) {
-  const auto* threads = dyn_cast<Constant>(barrier.getOperand(1));
-  const auto kind = cast<ConstantInt>(barrier.getOperand(2))->getZExtValue();
-  return threads != nullptr && threads->isNullValue() &&
-         static_cast<BarrierKind>(kind) != BarrierKind::Arrive;
 }
 
 bool movesStack(const Instruction& instruction) {
@@ -150,7 +144,8 @@ std::optional<std::string> obstacle(const Function& kernel) {
       return std::string("it has a value of a type that cannot be widened, from ") +
              instruction.getOpcodeName();
     }
-    if (intrinsicOf(&instruction) == Intrinsic::Barrier && !isWholeBlockBarrier(instruction)) {
+    if (intrinsicOf(&instruction) == Intrinsic::Barrier &&
+        !passes::isWholeBlockBarrier(instruction)) {
       return "it has a barrier for part of the block, at PTX line " +
              std::to_string(cast<ConstantInt>(instruction.getOperand(4))->getZExtValue());
     }

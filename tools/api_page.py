@@ -16,8 +16,8 @@ INTRODUCTION = """\
 <!-- To regenerate: tools/api_page.py build/lib/libheddle.so > docs/api.md -->
 
 Every public name of the CUDA runtime (11.8, 12.9 and 13.0) and of the CUDA 13.0 driver resolves. A
-call that Heddle lacks returns `cudaErrorNotSupported` or `CUDA_ERROR_NOT_SUPPORTED`, and its name is
-logged. [Differences from a GPU](differences.md) says where a supported call is limited.
+call that Heddle lacks returns `cudaErrorNotSupported` or `CUDA_ERROR_NOT_SUPPORTED`, and its name
+is logged. [Differences from a GPU](differences.md) says where a supported call is limited.
 
 A name here stands for its versions too, such as `_v2`, and for their per-thread forms, `_ptsz` and
 `_ptds`. Of the driver's calls, the 32-bit forms from before CUDA 3.2 are not supported."""

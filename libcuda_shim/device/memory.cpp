@@ -147,6 +147,7 @@ bool updateRange(const void* base, const std::function<bool(Allocation&)>& chang
 void renewRange(const void* base, size_t size) {
   updateRange(base, [size](Allocation& range) {
     range.size = size;
+    noteSpan(size);
     range.freed = false;
     range.advice = nullptr;
     range.id = ++immortal<AddressSpace>().last_id;

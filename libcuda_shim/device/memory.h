@@ -58,7 +58,7 @@ std::optional<Allocation> findRange(const void* address);
 // Calls `change` on the range that starts at `base`, under the registry's lock, and returns its
 // answer. False if there is no such range.
 bool updateRange(const void* base, const std::function<bool(Allocation&)>& change);
-// Makes a new allocation of the first `size` bytes of a freed range.
+// Makes a new allocation of `size` bytes, which must fit its block, out of a freed range.
 void renewRange(const void* base, size_t size);
 // Whether `size` bytes from `address`, which lies in `range`, may be read, or also written.
 bool canAccess(const Allocation& range, const void* address, size_t size, bool written);

@@ -12,6 +12,7 @@
 
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/heap.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/thread.h"
@@ -87,11 +88,11 @@ class MemoryPool : public Object {
   }
 
   Status freeLater(Stream& stream, const Allocation& allocation) {
-    const Key key{stream.id(), allocation.size, allocation.id};
+    const Key key{stream.id(), allocation.block.size(), allocation.id};
     {
       const std::scoped_lock lock(mutex_);
       used_.current -= allocation.size;
-      queued_.emplace(key, Queued{allocation.base, handleOf(stream.context())});
+      queued_.emplace(key, Queued{allocation.base, allocation.size, handleOf(stream.context())});
     }
     return stream.enqueue(Callback{[pool = share(*this), key](Status) { pool->release(key); }});
   }
@@ -154,9 +155,10 @@ class MemoryPool : public Object {
   bool is_default = false;
 
  private:
-  using Key = std::tuple<uint64_t, size_t, uint64_t>;  // the stream's id, the size, the range's id
+  using Key = std::tuple<uint64_t, size_t, uint64_t>;  // stream id, size in the heap, range id
   struct Queued {
     std::byte* base;
+    size_t size;
     CUcontext context;
   };
 
@@ -171,13 +173,16 @@ class MemoryPool : public Object {
   // Takes back a block that the stream has yet to free, so that a host that runs far ahead of its
   // stream needs no more memory than one that waits. It wastes at most half of a block.
   std::byte* reuse(const Stream& stream, size_t size) {
-    const auto fit = queued_.lower_bound({stream.id(), size, 0});
+    const size_t needed = roundUp(size, Heap::kAlignment) + Heap::kAlignment;  // with a gap
+    const auto fit = queued_.lower_bound({stream.id(), needed, 0});
     if (fit == queued_.end()) return nullptr;
-    const auto [stream_id, old_size, id] = fit->first;
-    if (stream_id != stream.id() || old_size / 2 > size) return nullptr;
-    std::byte* base = fit->second.base;
+    const auto [stream_id, capacity, id] = fit->first;
+    const auto [base, old_size, context] = fit->second;
+    const bool allowed = reserved_.current - old_size + size <= max_bytes_;
+    if (stream_id != stream.id() || capacity / 2 > needed || !allowed) return nullptr;
     queued_.erase(fit);
-    reserved_.current -= old_size - size;
+    reserved_.current -= old_size;
+    reserved_.add(size);
     renewRange(base, size);
     return base;
   }
@@ -187,7 +192,7 @@ class MemoryPool : public Object {
     const std::scoped_lock lock(mutex_);
     const auto queued = queued_.extract(key);
     if (queued.empty()) return;
-    reserved_.current -= std::get<1>(key);
+    reserved_.current -= queued.mapped().size;
     releaseRange(queued.mapped().base);
   }
 
@@ -266,8 +271,9 @@ Status allocateInOrder(Stream& stream, void*& pointer, size_t size) {
 Status allocateFromPool(Stream& stream, void*& pointer, size_t size, MemoryPool& pool) {
   pointer = nullptr;
   if (size == 0) return cudaSuccess;
+  if (size > totalMemory()) return cudaErrorMemoryAllocation;
   pointer = pool.allocate(stream, size);
-  if (pointer == nullptr && size <= totalMemory() && !thisThread().in_host_function) {
+  if (pointer == nullptr && !thisThread().in_host_function) {
     pool.awaitFrees();
     pointer = pool.allocate(stream, size);
   }

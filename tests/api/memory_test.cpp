@@ -40,11 +40,11 @@ TEST_F(Pools, AStreamReusesWhatItFreesButNoOtherStreamDoes) {
   ASSERT_OK(cudaMallocFromPoolAsync(&block, kMiB, pool, stream));
   Gate gate(stream);
   for (int i = 0; i < 20; ++i) {
-    ASSERT_OK(cudaMemsetAsync(block, i, kMiB, stream));
+    ASSERT_OK(cudaMemsetAsync(block, i, 4, stream));
     ASSERT_OK(cudaMemcpyAsync(results + i, block, 1, cudaMemcpyDeviceToDevice, stream));
     ASSERT_OK(cudaFreeAsync(block, stream));
     void* next = nullptr;
-    ASSERT_OK(cudaMallocFromPoolAsync(&next, kMiB, pool, stream));
+    ASSERT_OK(cudaMallocFromPoolAsync(&next, kMiB - i % 2 * 9000, pool, stream));
     ASSERT_EQ(next, block);
   }
   ASSERT_OK(cudaFreeAsync(block, stream));

@@ -23,6 +23,11 @@ llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm:
   return load;
 }
 
+bool isPrefetch(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::prefetch;
+}
+
 llvm::Value* slotOf(llvm::IRBuilderBase& builder) {
   return builder.CreateCall(declareIntrinsic(moduleOf(builder), Intrinsic::LinearThreadId));
 }

@@ -47,6 +47,8 @@ class FrameAllocator {
 
 llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer);
 
+bool isPrefetch(const llvm::Instruction& instruction);
+
 // The calling thread's slot. From the first use on, LinearThreadId stands for it.
 llvm::Value* slotOf(llvm::IRBuilderBase& builder);
 llvm::Value* frameAddress(llvm::IRBuilderBase& builder, uint64_t offset);

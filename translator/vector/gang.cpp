@@ -6,9 +6,14 @@ namespace heddle::vector {
 
 using namespace llvm;
 
-Gang::Gang(IRBuilder<>& builder, const GangOptions& options, const ShapeAnalysis& shapes,
+Gang::Gang(IRBuilder<>& builder, const GangOptions& options, const Analyses& analyses,
            const Invariants& invariants, Value* first)
-    : builder(builder), options(options), shapes(shapes), first(first), invariants_(invariants) {}
+    : builder(builder),
+      options(options),
+      analyses(analyses),
+      shapes(analyses.shapes),
+      first(first),
+      invariants_(invariants) {}
 
 Value* Gang::argument(unsigned index) const {
   return builder.GetInsertBlock()->getParent()->getArg(index);

@@ -5,7 +5,7 @@
 #include <llvm/Analysis/IVDescriptors.h>
 #include <llvm/IR/IRBuilder.h>
 
-#include "translator/vector/shape_analysis.h"
+#include "translator/vector/analyses.h"
 #include "translator/vector/widen.h"
 
 namespace heddle::vector {
@@ -26,11 +26,12 @@ using Invariants = llvm::DenseMap<const llvm::Value*, llvm::Value*>;
 class Gang {
  public:
   // `first` is the slot of lane 0.
-  Gang(llvm::IRBuilder<>& builder, const GangOptions& options, const ShapeAnalysis& shapes,
+  Gang(llvm::IRBuilder<>& builder, const GangOptions& options, const Analyses& analyses,
        const Invariants& invariants, llvm::Value* first);
 
   llvm::IRBuilder<>& builder;
   const GangOptions& options;
+  const Analyses& analyses;
   const ShapeAnalysis& shapes;
   llvm::Value* const first;
 
@@ -123,12 +124,20 @@ class Gang {
 void widenArithmetic(Gang& gang, const llvm::Instruction& instruction);
 void widenLoad(Gang& gang, const llvm::LoadInst& load);
 void widenStore(Gang& gang, const llvm::StoreInst& store);
+// Returns false if the access is to be widened on its own.
+bool widenAsRecord(Gang& gang, const llvm::Instruction& access);
+void widenPrefetch(Gang& gang, const llvm::CallInst& prefetch);
 void widenAtomic(Gang& gang, const llvm::Instruction& atomic);
 void widenCall(Gang& gang, const llvm::CallInst& call);
 void widenWarpOperation(Gang& gang, const llvm::CallInst& call);
 
 // The pointer for a widened address of the given space; or a vector of them.
 llvm::Value* pointerTo(Gang& gang, llvm::Value* address, unsigned space);
+// Moves `count` adjacent elements at each lane's pointer, a power of two that fits in 128 bits.
+Values loadColumns(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> pointers,
+                   llvm::Type* element, unsigned count);
+void storeColumns(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> pointers,
+                  const Values& columns);
 llvm::Value* constantTable(Gang& gang, llvm::Constant* elements);
 // Combines the lanes of `parts` that are in `mask`.
 llvm::Value* reduceLanes(Gang& gang, llvm::RecurKind kind, llvm::ArrayRef<llvm::Value*> parts,

@@ -69,6 +69,7 @@ void callForEachLane(Gang& gang, const CallInst& call) {
 void widenCall(Gang& gang, const CallInst& call) {
   if (const auto operation = setOperationOf(&call))
     return widenSetOperation(gang, call, *operation);
+  if (isPrefetch(call)) return widenPrefetch(gang, call);
   const auto intrinsic = intrinsicOf(&call);
   if (!intrinsic) {
     const bool element_wise =

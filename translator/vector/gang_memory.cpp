@@ -1,23 +1,15 @@
 // Loads and stores. In order of preference: one scalar, contiguous vectors, vectors and a shuffle,
 // then a gather or one lane at a time. An inactive lane never touches memory that could fault.
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/PatternMatch.h>
 
-#include "translator/vector/gang.h"
+#include <set>
+
+#include "translator/vector/addresses.h"
 
 namespace heddle::vector {
 namespace {
 
 using namespace llvm;
-
-// The byte offsets of one part's lanes from their group's leader.
-struct Pattern {
-  SmallVector<int64_t, 16> offsets;
-  int64_t least;
-  int64_t span;  // from the first byte to the end of the last element
-  bool contiguous;
-  bool whole_elements;  // no two lanes overlap in part
-};
 
 class Access {
  public:
@@ -25,55 +17,51 @@ class Access {
       : gang_(gang),
         builder_(gang.builder),
         instruction_(instruction),
-        address_(getLoadStorePointerOperand(&instruction)),
-        shape_(gang.shapes[address_]),
-        space_(getLoadStoreAddressSpace(&instruction)),
+        addresses_(gang, instruction),
+        shape_(addresses_.shape),
         element_(gang.scalarType(getLoadStoreType(&instruction))),
         vector_(gang.partType(element_)),
-        size_(static_cast<int64_t>(element_->getPrimitiveSizeInBits() / 8)) {}
+        size_(addresses_.size) {}
 
   Wide load() {
     const unsigned group = gang_.shapes[&instruction_].group;
-    Wide wide;
     if (group != 0) {
+      Wide wide;
       for (unsigned leader = 0; leader < gang_.width(); leader += group) {
-        LoadInst* load = loadScalar(guarded(gang_.lane(address_, leader), leader, group));
-        wide.leaders.push_back(load);
+        wide.leaders.push_back(loadScalar(addresses_.guarded(pointerOf(leader), leader, group)));
       }
       return wide;
     }
-    if (!canGather() && (shape_.varying() || !neighboursAreSafe())) {
-      return gang_.eachLane(address_, element_, [&](ArrayRef<Value*> address) {
-        return Values{loadScalar(pointerTo(gang_, address[0], space_))};
-      })[0];
-    }
-    for (unsigned part = 0; part < gang_.partCount(); ++part) {
-      wide.parts.push_back(possible(part) == 0 ? Constant::getNullValue(vector_)
-                           : shape_.varying()  ? gather(pointers(part), part)
-                                               : loadPart(part));
-    }
-    return wide;
+    if (!shape_.varying()) return {.parts = loadRegular()};
+    const auto stride = guessedStride();
+    if (!stride) return {.parts = loadIrregular()};
+    return {.parts = eitherWay(
+                *stride,
+                [&](Value* start, unsigned part) {
+                  return *stride == 0 ? broadcast(start, part) : loadContiguous(start, part);
+                },
+                [&] { return loadIrregular(); })};
   }
 
   void store(const Value* value) {
-    if (shape_.uniform() && gang_.shapes[value].uniform()) {
-      return storeScalar(gang_.lane(value, 0), pointerTo(gang_, gang_.lane(address_, 0), space_));
+    if (shape_.uniform()) {
+      const bool same = gang_.shapes[value].uniform();
+      return storeScalar(same ? gang_.lane(value, 0) : lastActive(gang_.parts(value)),
+                         pointerOf(0));
     }
     const Values parts = gang_.parts(value);
-    if (shape_.uniform())
-      return storeScalar(lastActive(parts), pointerTo(gang_, gang_.lane(address_, 0), space_));
-    const bool by_parts =
-        all_of(seq(gang_.partCount()), [&](unsigned part) { return canStorePart(part); });
-    if (!by_parts) {
-      gang_.eachLane({address_, value}, {}, [&](ArrayRef<Value*> operands) {
-        storeScalar(operands[1], pointerTo(gang_, operands[0], space_));
-        return Values{};
-      });
-      return;
-    }
-    for (const auto [part, vector] : enumerate(parts)) {
-      if (possible(part) != 0) storePart(vector, part);
-    }
+    const auto in_general = [&] {
+      storeParts(value, parts);
+      return Values{};
+    };
+    if (!shape_.varying() || !guessedStride()) return (void)in_general();
+    eitherWay(
+        size_,
+        [&](Value* start, unsigned part) {
+          storeContiguous(parts[part], start, part, false);
+          return nullptr;
+        },
+        in_general);
   }
 
  private:
@@ -87,17 +75,12 @@ class Access {
     return !gang_.allActive() && llvm::popcount(possible(part)) <= kSparse;
   }
   [[nodiscard]] bool canGather() const {
-    return size_ >= 4 || isPrivateSpace(space_) || element_->isIntegerTy();
+    return size_ >= 4 || isPrivateSpace(addresses_.space) || element_->isIntegerTy();
   }
   [[nodiscard]] bool hasMaskedMoves() const { return size_ >= 4 || gang_.options.mask_registers; }
   Value* mask(unsigned part) { return gang_.partMask(gang_.mask(), part); }
-
-  // Whether every lane's address may be touched, active or not.
-  [[nodiscard]] bool neighboursAreSafe() const {
-    if (gang_.allActive()) return true;
-    return isPrivateSpace(space_) && all_of(seq(gang_.width()), [&](unsigned lane) {
-             return std::abs(shape_.step(lane)) < kSharedMargin / 2 - 64;
-           });
+  Value* pointerOf(unsigned lane) {
+    return pointerTo(gang_, gang_.lane(addresses_.value, lane), addresses_.space);
   }
 
   LoadInst* loadScalar(Value* pointer) {
@@ -109,67 +92,113 @@ class Access {
   void storeScalar(Value* value, Value* pointer) {
     builder_.CreateAlignedStore(value, pointer, getLoadStoreAlignment(&instruction_));
   }
-  Value* at(Value* pointer, int64_t offset) {
-    return offset == 0 ? pointer : builder_.CreatePtrAdd(pointer, builder_.getInt64(offset));
+
+  [[nodiscard]] std::optional<int64_t> guessedStride() const {
+    if (!gang_.allActive() && !hasMaskedMoves()) return std::nullopt;
+    return gang_.analyses.guesses.forAccess(instruction_);
   }
 
-  // A pointer that lands somewhere harmless if none of the lanes is active.
-  Value* guarded(Value* pointer_or_address, unsigned from, unsigned count) {
-    Value* pointer = pointer_or_address->getType()->isPointerTy()
-                         ? pointer_or_address
-                         : pointerTo(gang_, pointer_or_address, space_);
-    Value* active = gang_.anyActive(from, count);
-    if (active == builder_.getTrue()) return pointer;
-    return builder_.CreateSelect(active, pointer,
-                                 at(gang_.argument(kSharedArgument), -int64_t{kSharedMargin} / 2));
+  // Emits `strided` for each part, for when the lanes turn out to have the stride, and `otherwise`.
+  Values eitherWay(int64_t stride, function_ref<Value*(Value*, unsigned)> strided,
+                   function_ref<Values()> otherwise) {
+    // What both ways read must be at hand before they part.
+    gang_.parts(addresses_.value);
+    for (unsigned part = 0; part < gang_.partCount(); ++part) mask(part);
+    const Addresses::Test test = addresses_.testStride(stride);
+    BasicBlock* fast = gang_.newBlock("strided");
+    BasicBlock* slow = gang_.newBlock("scattered");
+    BasicBlock* done = gang_.newBlock("");
+    builder_.CreateCondBr(test.holds, fast, slow);
+    builder_.SetInsertPoint(fast);
+    Values results;
+    for (const auto [part, start] : enumerate(test.starts)) results.push_back(strided(start, part));
+    builder_.CreateBr(done);
+    builder_.SetInsertPoint(slow);
+    const Values others = otherwise();
+    slow = builder_.GetInsertBlock();
+    builder_.CreateBr(done);
+    builder_.SetInsertPoint(done);
+    for (const auto [part, other] : enumerate(others)) {
+      PHINode* either = builder_.CreatePHI(vector_, 2);
+      either->addIncoming(std::exchange(results[part], either), fast);
+      either->addIncoming(other, slow);
+    }
+    return results;
   }
 
-  // The pointer to which the steps of a group's active lanes can be added.
-  Value* groupPointer(unsigned leader) {
-    Value*& known = group_pointers_[leader];
-    if (known != nullptr) return known;
-    Value* address = gang_.lane(address_, leader);
-    if (shape_.wrap && !gang_.allActive()) {
-      // Active lanes all lie on one side of the wrap, but the leader may lie on the other.
-      SmallVector<uint32_t> steps(ArrayRef(shape_.wrap->steps).slice(leader, shape_.group));
-      steps.push_back(0);
-      Value* first = builder_.CreateBinaryIntrinsic(
-          Intrinsic::cttz, gang_.slice(gang_.mask(), leader, shape_.group), builder_.getFalse());
-      Value* step = builder_.CreateZExtOrTrunc(first, builder_.getInt32Ty());
-      if (!equal(ArrayRef(steps).drop_back(), seq(shape_.group))) {
-        Value* table = constantTable(gang_, ConstantDataArray::get(builder_.getContext(), steps));
-        step = loadInvariant(builder_, step->getType(),
-                             builder_.CreateGEP(step->getType(), table, step));
+  Value* broadcast(Value* pointer, unsigned part) {
+    return builder_.CreateVectorSplat(
+        gang_.lanes(),
+        loadScalar(addresses_.guarded(pointer, part * gang_.lanes(), gang_.lanes())));
+  }
+
+  Value* loadContiguous(Value* pointer, unsigned part) {
+    if (gang_.allActive()) return builder_.CreateAlignedLoad(vector_, pointer, Align(1));
+    return builder_.CreateMaskedLoad(vector_, pointer, Align(1), mask(part),
+                                     Constant::getNullValue(vector_));
+  }
+
+  Values loadIrregular() {
+    if (!canGather()) {
+      return gang_
+          .eachLane(addresses_.value, element_,
+                    [&](ArrayRef<Value*> address) {
+                      return Values{loadScalar(pointerTo(gang_, address[0], addresses_.space))};
+                    })[0]
+          .parts;
+    }
+    Values parts;
+    for (unsigned part = 0; part < gang_.partCount(); ++part) {
+      parts.push_back(possible(part) == 0 ? Constant::getNullValue(vector_) : gather(part));
+    }
+    return parts;
+  }
+
+  // Where a tile is transposed, parts of different rows touch adjacent elements. Returns such
+  // parts, from this one onwards, if they can move together.
+  [[nodiscard]] SmallVector<unsigned> partsSideBySide(unsigned part) const {
+    constexpr int64_t kPieceBytes = 16;
+    SmallVector<unsigned> chain{part};
+    Pattern pattern = addresses_.patternOf(part);
+    if (pattern.span <= 4 * size_ * gang_.lanes()) return chain;
+    const unsigned leader = shape_.leader(part * gang_.lanes());
+    for (int64_t& offset : pattern.offsets) offset += size_;
+    for (unsigned next = part + 1; next * gang_.lanes() < leader + shape_.group; ++next) {
+      if (addresses_.patternOf(next).offsets != pattern.offsets) continue;
+      chain.push_back(next);
+      for (int64_t& offset : pattern.offsets) offset += size_;
+    }
+    chain.resize(bit_floor(std::min<size_t>(
+        {chain.size(), gang_.lanes(), static_cast<size_t>(std::max(kPieceBytes / size_, 1L))})));
+    return chain;
+  }
+
+  Values loadRegular() {
+    const bool safe = addresses_.neighboursAreSafe();
+    if (!safe && !canGather()) return loadIrregular();
+    Values parts(gang_.partCount());
+    for (const auto [part, vector] : enumerate(parts)) {
+      if (vector != nullptr) continue;
+      if (possible(part) == 0) {
+        vector = Constant::getNullValue(vector_);
+      } else if (const auto chain = partsSideBySide(part);
+                 safe && !isSparse(part) && chain.size() > 1) {
+        const Values columns =
+            loadColumns(builder_, addresses_.lanePointers(part), element_, chain.size());
+        for (const auto [index, column] : zip(chain, columns)) parts[index] = column;
+      } else {
+        vector = loadPart(part, safe);
       }
-      address = builder_.CreateAdd(
-          address, gang_.wrapExcess(*shape_.wrap, gang_.wrapIndex(address_, leader), step));
     }
-    known = pointerTo(gang_, address, space_);
-    if (isPrivateSpace(space_)) known = guarded(known, leader, shape_.group);
-    return known;
-  }
-  Value* partPointer(unsigned part) { return groupPointer(shape_.leader(part * gang_.lanes())); }
-
-  [[nodiscard]] Pattern patternOf(unsigned part) const {
-    Pattern pattern{.contiguous = true, .whole_elements = true};
-    for (unsigned i = 0; i < gang_.lanes(); ++i) {
-      pattern.offsets.push_back(shape_.step(part * gang_.lanes() + i));
-      const auto distance =
-          static_cast<int64_t>(static_cast<uint64_t>(pattern.offsets[i]) - pattern.offsets[0]);
-      pattern.contiguous &= distance == i * size_;
-      pattern.whole_elements &=
-          distance % size_ == 0 && distance > INT32_MIN && distance < INT32_MAX;
-    }
-    const auto [least, most] = std::ranges::minmax(pattern.offsets);
-    pattern.least = least;
-    pattern.span = pattern.whole_elements ? most - least + size_ : INT64_MAX;
-    return pattern;
+    return parts;
   }
 
   // Parts of different rows often read the same bytes.
   Value* loadVector(Value* base, int64_t offset, Type* type) {
     Value*& known = loaded_[{base, offset, type}];
-    if (known == nullptr) known = builder_.CreateAlignedLoad(type, at(base, offset), Align(1));
+    if (known == nullptr) {
+      known = builder_.CreateAlignedLoad(type, addresses_.at(base, offset), Align(1));
+    }
     return known;
   }
 
@@ -193,82 +222,29 @@ class Access {
         chunks.size() > 1 ? concatenateVectors(builder_, chunks) : chunks[0], picks);
   }
 
-  Value* loadPart(unsigned part) {
-    const Pattern pattern = patternOf(part);
-    Value* base = partPointer(part);
-    const bool safe = neighboursAreSafe();
-    if (safe && pattern.contiguous) return loadVector(base, pattern.least, vector_);
+  Value* loadPart(unsigned part, bool safe) {
+    const Pattern pattern = addresses_.patternOf(part);
+    Value* base = addresses_.partPointer(part);
+    if (safe && pattern.stride == size_) return loadVector(base, pattern.least, vector_);
     if (safe && pattern.span <= 4 * size_ * gang_.lanes()) return loadAndShuffle(base, pattern);
     if (isSparse(part) || (safe && (!gang_.options.compact || size_ < 4))) {
       Value* vector = Constant::getNullValue(vector_);
       for (const auto [i, offset] : enumerate(pattern.offsets)) {
         if ((possible(part) >> i & 1) == 0) continue;
-        Value* pointer =
-            safe ? at(base, offset) : guarded(at(base, offset), part * gang_.lanes() + i, 1);
+        Value* pointer = addresses_.at(base, offset);
+        if (!safe) pointer = addresses_.guarded(pointer, part * gang_.lanes() + i, 1);
         vector = builder_.CreateInsertElement(vector, loadScalar(pointer), i);
       }
       return vector;
     }
-    if (pattern.contiguous && hasMaskedMoves()) {
-      return builder_.CreateMaskedLoad(vector_, at(base, pattern.least), Align(1), mask(part),
-                                       Constant::getNullValue(vector_));
+    if (pattern.stride == size_ && hasMaskedMoves()) {
+      return loadContiguous(addresses_.at(base, pattern.least), part);
     }
-    return gather(regularPointers(base, part), part);
+    return gather(part);
   }
 
-  Value* regularPointers(Value* base, unsigned part) {
-    Value* steps = gang_.constantPart(builder_.getInt64Ty(), part,
-                                      [&](unsigned lane) { return shape_.step(lane); });
-    return builder_.CreatePtrAdd(base, steps);
-  }
-
-  // Splits a varying address into a uniform base and a scaled index, if it is such a sum. Gathers
-  // with 32-bit indices take half the instructions.
-  void findIndex() {
-    using namespace PatternMatch;
-    SmallVector<const Value*> terms{address_};
-    SmallVector<const Value*> uniform;
-    const Value* varying = nullptr;
-    while (!terms.empty()) {
-      const Value* term = terms.pop_back_val();
-      const auto* sum = dyn_cast<Instruction>(term);
-      if (gang_.shapes[term].uniform()) {
-        uniform.push_back(term);
-      } else if ((isa<IntToPtrInst>(term) && sum->getOperand(0)->getType()->isIntegerTy(64)) ||
-                 match(term, m_Add(m_Value(), m_Value()))) {
-        append_range(terms, sum->operands());
-      } else if (std::exchange(varying, term) != nullptr) {
-        return;
-      }
-    }
-    const ConstantInt* shift = nullptr;
-    const auto* scaled = dyn_cast_or_null<Instruction>(varying);
-    if (scaled != nullptr && scaled->getOpcode() == Instruction::Shl) {
-      shift = dyn_cast<ConstantInt>(scaled->getOperand(1));
-      if (shift != nullptr) varying = scaled->getOperand(0);
-    }
-    if (!isa_and_nonnull<SExtInst, ZExtInst>(varying) || uniform.empty() ||
-        (shift != nullptr && shift->uge(16)))
-      return;
-    index_ = cast<CastInst>(varying);
-    index_scale_ = uint64_t{1} << (shift != nullptr ? shift->getZExtValue() : 0);
-    Value* base = gang_.lane(uniform.pop_back_val(), 0);
-    for (const Value* term : uniform) base = builder_.CreateAdd(base, gang_.lane(term, 0));
-    index_base_ = pointerTo(gang_, base, space_);
-  }
-
-  // The pointers of a varying address.
-  Value* pointers(unsigned part) {
-    if (!isPrivateSpace(space_) && !std::exchange(index_sought_, true)) findIndex();
-    if (index_ == nullptr) return pointerTo(gang_, gang_.parts(address_)[part], space_);
-    Value* index =
-        builder_.CreateCast(index_->getOpcode(), gang_.parts(index_->getOperand(0))[part],
-                            gang_.partType(index_->getType()));
-    return builder_.CreateGEP(ArrayType::get(builder_.getInt8Ty(), index_scale_), index_base_,
-                              index);
-  }
-
-  Value* gather(Value* pointers, unsigned part) {
+  Value* gather(unsigned part) {
+    Value* pointers = addresses_.pointers(part);
     if (size_ >= 4) {
       return builder_.CreateMaskedGather(vector_, pointers, Align(1), mask(part),
                                          Constant::getNullValue(vector_));
@@ -276,7 +252,7 @@ class Access {
     // There is no gather of bytes. The aligned word around one lies in the same page.
     Type* words = gang_.partType(builder_.getInt32Ty());
     Value* shift = Constant::getNullValue(words);
-    if (!isPrivateSpace(space_)) {
+    if (!isPrivateSpace(addresses_.space)) {
       Value* addresses = builder_.CreatePtrToInt(pointers, gang_.partType(builder_.getInt64Ty()));
       shift = builder_.CreateShl(builder_.CreateAnd(builder_.CreateTrunc(addresses, words), 3), 3);
       pointers =
@@ -300,61 +276,81 @@ class Access {
 
   [[nodiscard]] bool canScatter() const { return gang_.options.mask_registers && size_ >= 4; }
   [[nodiscard]] bool storesOneByOne(unsigned part) const {
-    return isSparse(part) || (gang_.allActive() && !gang_.options.compact);
+    return isSparse(part) || (gang_.allActive() && !gang_.options.compact && !shape_.varying());
   }
   [[nodiscard]] bool canStorePart(unsigned part) const {
     if (possible(part) == 0 || canScatter() || storesOneByOne(part)) return true;
-    return !shape_.varying() && patternOf(part).contiguous &&
-           (neighboursAreSafe() || hasMaskedMoves());
+    return !shape_.varying() && addresses_.patternOf(part).stride == size_ &&
+           (addresses_.neighboursAreSafe() || hasMaskedMoves());
+  }
+
+  void storeParts(const Value* value, ArrayRef<Value*> parts) {
+    if (!all_of(seq(gang_.partCount()), [&](unsigned part) { return canStorePart(part); })) {
+      gang_.eachLane({addresses_.value, value}, {}, [&](ArrayRef<Value*> operands) {
+        storeScalar(operands[1], pointerTo(gang_, operands[0], addresses_.space));
+        return Values{};
+      });
+      return;
+    }
+    uint64_t stored = 0;
+    for (const auto [part, vector] : enumerate(parts)) {
+      if (possible(part) == 0 || (stored >> part & 1) != 0) continue;
+      if (shape_.varying() || !gang_.allActive() || partsSideBySide(part).size() == 1) {
+        storePart(vector, part);
+        continue;
+      }
+      Values columns;
+      for (const unsigned index : partsSideBySide(part)) {
+        columns.push_back(parts[index]);
+        stored |= uint64_t{1} << index;
+      }
+      storeColumns(builder_, addresses_.lanePointers(part), columns);
+    }
+  }
+
+  void storeContiguous(Value* vector, Value* pointer, unsigned part, bool neighbours_are_safe) {
+    if (!gang_.allActive()) {
+      if (gang_.options.mask_registers || !neighbours_are_safe) {
+        builder_.CreateMaskedStore(vector, pointer, Align(1), mask(part));
+        return;
+      }
+      vector = builder_.CreateSelect(mask(part), vector,
+                                     builder_.CreateAlignedLoad(vector_, pointer, Align(1)));
+    }
+    builder_.CreateAlignedStore(vector, pointer, Align(1));
   }
 
   void storePart(Value* vector, unsigned part) {
     const unsigned from = part * gang_.lanes();
     const bool regular = !shape_.varying();
-    if (regular && patternOf(part).contiguous && !isSparse(part)) {
-      Value* pointer = at(partPointer(part), shape_.step(from));
-      if (!gang_.allActive()) {
-        if (gang_.options.mask_registers || !neighboursAreSafe()) {
-          builder_.CreateMaskedStore(vector, pointer, Align(1), mask(part));
-          return;
-        }
-        vector = builder_.CreateSelect(mask(part), vector,
-                                       builder_.CreateAlignedLoad(vector_, pointer, Align(1)));
-      }
-      builder_.CreateAlignedStore(vector, pointer, Align(1));
-      return;
+    const auto regular_pointer = [&](unsigned i) {
+      return addresses_.at(addresses_.partPointer(part), shape_.step(from + i));
+    };
+    if (regular && addresses_.patternOf(part).stride == size_ && !isSparse(part)) {
+      return storeContiguous(vector, regular_pointer(0), part, addresses_.neighboursAreSafe());
     }
     if (!storesOneByOne(part)) {
-      builder_.CreateMaskedScatter(
-          vector, regular ? regularPointers(partPointer(part), part) : pointers(part), Align(1),
-          mask(part));
+      builder_.CreateMaskedScatter(vector, addresses_.pointers(part), Align(1), mask(part));
       return;
     }
     for (unsigned i = 0; i < gang_.lanes(); ++i) {
       if ((possible(part) >> i & 1) == 0) continue;
-      Value* pointer =
-          regular ? at(partPointer(part), shape_.step(from + i))
-                  : pointerTo(gang_, builder_.CreateExtractElement(gang_.parts(address_)[part], i),
-                              space_);
-      storeScalar(builder_.CreateExtractElement(vector, i), guarded(pointer, from + i, 1));
+      Value* pointer = regular ? regular_pointer(i)
+                               : builder_.CreateExtractElement(addresses_.pointers(part), i);
+      storeScalar(builder_.CreateExtractElement(vector, i),
+                  addresses_.guarded(pointer, from + i, 1));
     }
   }
 
   Gang& gang_;
   IRBuilder<>& builder_;
   const Instruction& instruction_;
-  const Value* address_;
+  Addresses addresses_;
   const Shape& shape_;
-  unsigned space_;
   Type* element_;
   VectorType* vector_;
   int64_t size_;
-  SmallDenseMap<unsigned, Value*> group_pointers_;
   SmallDenseMap<std::tuple<Value*, int64_t, Type*>, Value*> loaded_;
-  bool index_sought_ = false;
-  const CastInst* index_ = nullptr;
-  uint64_t index_scale_ = 1;
-  Value* index_base_ = nullptr;
 };
 
 // x86 keeps loads and stores in order, and each aligned element whole; only LLVM must be told.
@@ -379,36 +375,43 @@ class Ordered {
 
 }  // namespace
 
-Value* pointerTo(Gang& gang, Value* address, unsigned space) {
-  using namespace PatternMatch;
-  IRBuilderBase& builder = gang.builder;
-  if (!isPrivateSpace(space)) {
-    return builder.CreateIntToPtr(address, address->getType()->getWithNewType(builder.getPtrTy()));
-  }
-  // A valid offset is small, so a small constant moves out of its extension without a wrap.
-  int64_t displacement = 0;
-  Value* rest = nullptr;
-  const APInt* constant = nullptr;
-  while (match(address, m_Add(m_Value(rest), m_APInt(constant))) && constant->isSignedIntN(24)) {
-    displacement += constant->getSExtValue();
-    address = rest;
-  }
-  Value* base = gang.argument(space == kFrameSpace ? kFrameArgument : kSharedArgument);
-  Value* offset = builder.CreateSExt(address, address->getType()->getWithNewBitWidth(64));
-  if (address->getType()->isVectorTy()) {
-    return builder.CreatePtrAdd(builder.CreatePtrAdd(base, builder.getInt64(displacement)), offset);
-  }
-  return builder.CreatePtrAdd(builder.CreatePtrAdd(base, offset), builder.getInt64(displacement));
-}
-
 void widenLoad(Gang& gang, const LoadInst& load) {
+  if (widenAsRecord(gang, load)) return;
   const Ordered ordered(gang, load);
   gang.define(&load, Access(gang, load).load());
 }
 
 void widenStore(Gang& gang, const StoreInst& store) {
+  if (widenAsRecord(gang, store)) return;
   const Ordered ordered(gang, store);
   Access(gang, store).store(store.getValueOperand());
+}
+
+// One prefetch for each cache line. Of a varying address, each part is taken to be contiguous.
+void widenPrefetch(Gang& gang, const CallInst& prefetch) {
+  constexpr int64_t kLineBytes = 64;
+  constexpr size_t kMostLinesForEachPart = 4;
+  IRBuilderBase& builder = gang.builder;
+  const Value* address = prefetch.getArgOperand(0);
+  const Shape& shape = gang.shapes[address];
+  Values addresses;
+  std::set<std::pair<unsigned, int64_t>> lines;
+  for (unsigned lane = 0; lane < gang.width(); lane += shape.varying() ? gang.lanes() : 1) {
+    if (shape.varying()) {
+      addresses.push_back(
+          builder.CreateExtractElement(gang.parts(address)[lane / gang.lanes()], uint64_t{0}));
+    } else if (gang.possible(lane, 1) != 0 &&
+               lines.emplace(shape.leader(lane), divideFloorSigned(shape.step(lane), kLineBytes))
+                   .second) {
+      addresses.push_back(builder.CreateAdd(gang.lane(address, shape.leader(lane)),
+                                            builder.getInt64(shape.step(lane))));
+    }
+  }
+  if (gang.width() == 1 || addresses.size() > kMostLinesForEachPart * gang.partCount()) return;
+  for (Value* one : addresses) {
+    Value* pointer = pointerTo(gang, one, lower::kHostSpace);
+    builder.Insert(prefetch.clone())->setOperand(0, pointer);
+  }
 }
 
 }  // namespace heddle::vector

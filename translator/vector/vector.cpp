@@ -43,6 +43,7 @@ Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& 
   prepare(kernel, layout);
   pipeline.run(kernel, "adce,loop-simplify,lcssa");
   splitInductions(kernel);
+  addPrefetches(kernel, layout);
   FrameAllocator frame(maxPoints(kernel));
   placeLocalMemory(kernel, layout, frame);
   pipeline.run(kernel, "adce,loop-simplify,lcssa");

@@ -292,9 +292,9 @@ Lanes lanesOf(const GangOptions& options) {
 }
 
 Invariants widenInvariants(IRBuilder<>& builder, const GangOptions& options,
-                           const ShapeAnalysis& shapes, const BasicBlock& block) {
+                           const Analyses& analyses, const BasicBlock& block) {
   Invariants invariants;
-  Gang gang(builder, options, shapes, invariants, nullptr);
+  Gang gang(builder, options, analyses, invariants, nullptr);
   gang.beginBlock(nullptr, lowMask(options.width));
   for (const Instruction& instruction : drop_end(block)) {
     widenInstruction(gang, instruction);
@@ -316,15 +316,15 @@ Function* widen(Function& region, const Layout& layout, const GangOptions& optio
   builder.SetInsertPoint(BasicBlock::Create(region.getContext(), "", function));
 
   const Flow flow(region);
-  const ShapeAnalysis shapes(flow, lanesOf(options));
-  const Invariants invariants = widenInvariants(builder, options, shapes, region.getEntryBlock());
+  const Analyses analyses(flow, lanesOf(options));
+  const Invariants invariants = widenInvariants(builder, options, analyses, region.getEntryBlock());
   if (options.unrolled || layout.slots() <= options.width) {
     for (unsigned first = 0; first < layout.slots(); first += options.width) {
       Lanes lanes = lanesOf(options);
       std::iota(lanes.slot.offsets.begin(), lanes.slot.offsets.end(), first);
       lanes.slot = Shape::constant(lanes.slot.offsets, 32);
-      const ShapeAnalysis own_shapes(flow, std::move(lanes));
-      Gang gang(builder, options, own_shapes, invariants, builder.getInt32(first));
+      const Analyses own(flow, std::move(lanes));
+      Gang gang(builder, options, own, invariants, builder.getInt32(first));
       Lineariser(gang, flow).emit();
     }
     builder.CreateRetVoid();
@@ -337,7 +337,7 @@ Function* widen(Function& region, const Layout& layout, const GangOptions& optio
   builder.CreateBr(loop);
   builder.SetInsertPoint(loop);
   PHINode* first = builder.CreatePHI(word, 2, "first");
-  Gang gang(builder, options, shapes, invariants, first);
+  Gang gang(builder, options, analyses, invariants, first);
   Lineariser(gang, flow).emit();
   Value* next = builder.CreateAdd(first, builder.getInt32(options.width), "", true, true);
   first->addIncoming(builder.getInt32(0), before);

@@ -2,6 +2,7 @@
 #include "translator/translate.h"
 
 #include <llvm/IR/Module.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include "translator/lower/lower.h"
@@ -43,9 +44,7 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
   return result;
 }
 
-}  // namespace
-
-Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,
+Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& kernel,
                               const Specialisation& specialisation, llvm::TargetMachine& machine,
                               llvm::LLVMContext& context) {
   const passes::Pipeline pipeline(machine, specialisation.verify);
@@ -67,6 +66,18 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
   threads::buildThreadsTier(*result->module, specialisation.block, result->traits);
   result->module->setDataLayout(machine.createDataLayout());
   pipeline.run(*result->module, kAfterThreads);
+  return result;
+}
+
+}  // namespace
+
+Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,
+                              const Specialisation& specialisation, llvm::TargetMachine& machine,
+                              llvm::LLVMContext& context) {
+  auto result = buildTier(program, kernel, specialisation, machine, context);
+  if (result && machine.getMCSubtargetInfo()->checkFeatures("+avx512vl")) {
+    passes::useEstimates(*result->module);
+  }
   return result;
 }
 

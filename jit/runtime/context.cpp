@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <xmmintrin.h>
 
+#include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 
 namespace heddle::jit {
@@ -19,6 +20,10 @@ Mapping::Mapping(size_t guard_below, size_t bytes, size_t guard_above)
   // Little of it is ever touched, and a huge page would back all the rest.
   madvise(base, total, MADV_NOHUGEPAGE);
   if (mprotect(begin(), bytes, PROT_READ | PROT_WRITE) != 0) base_.reset();
+}
+
+void Mapping::touch(size_t bytes) {
+  for (; touched_ < std::min(bytes, size()); touched_ += wholePages(1)) begin()[touched_] = {};
 }
 
 void Mapping::Unmap::operator()(std::byte* base) const { munmap(base, bytes); }

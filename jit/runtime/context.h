@@ -15,6 +15,9 @@ class Mapping {
   // All are multiples of the page size. The mapping is empty if the system refuses it.
   Mapping(size_t guard_below, size_t bytes, size_t guard_above);
 
+  // Has the system back its first bytes.
+  void touch(size_t bytes);
+
   explicit operator bool() const { return base_ != nullptr; }
   [[nodiscard]] std::byte* begin() const { return base_.get() + guard_below_; }
   [[nodiscard]] std::byte* end() const { return begin() + bytes_; }
@@ -34,6 +37,7 @@ class Mapping {
   std::unique_ptr<std::byte, Unmap> base_;
   size_t guard_below_ = 0;
   size_t bytes_ = 0;
+  size_t touched_ = 0;
 };
 
 constexpr size_t wholePages(size_t bytes) { return (bytes + 4095) / 4096 * 4096; }

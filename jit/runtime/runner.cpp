@@ -16,6 +16,7 @@ constexpr size_t kThreadStackBytes = size_t{256} << 10;
 // A frame on x86-64 is larger than the one that cudaLimitStackSize was chosen for.
 constexpr size_t kRecursionFactor = 16;
 constexpr size_t kWidestGang = 64;
+constexpr uint64_t kMostTouchedScratch = 256 << 10;
 
 Mapping mapShared() {
   constexpr size_t kBytes = kSharedWindow + (2 * kSharedMargin);
@@ -45,6 +46,10 @@ bool Runner::join(Grid& grid) {
   }
   if (!shared_) shared_ = mapShared();
   if (!stack_ || !shared_ || scratch_.size() < traits.scratch_bytes) return false;
+
+  // A masked move that reaches into a page which was never touched takes a slow path, every time.
+  shared_.touch(traits.static_shared_bytes + grid.launch.dynamic_shared_bytes + 2 * kSharedMargin);
+  scratch_.touch(std::min(traits.scratch_bytes, kMostTouchedScratch));
 
   grid_ = &grid;
   launch = &grid.launch;

@@ -23,7 +23,8 @@ Value* apply(IRBuilderBase& builder, const Instruction& instruction, ArrayRef<Va
              Type* result) {
   const unsigned opcode = instruction.getOpcode();
   if (isa<BinaryOperator, UnaryOperator>(instruction))
-    return builder.CreateNAryOp(opcode, operands);
+    return builder.CreateNAryOp(opcode, operands, "",
+                                instruction.getMetadata(LLVMContext::MD_fpmath));
   if (const auto* compare = dyn_cast<CmpInst>(&instruction)) {
     return builder.CreateCmp(compare->getPredicate(), operands[0], operands[1]);
   }

@@ -4,6 +4,7 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <numeric>
 
@@ -50,6 +51,26 @@ const Shape& ShapeAnalysis::operator[](const Value* value) const {
     return entry->second = Shape::constant(Offsets(lanes_.width, number), bits);
   }
   return entry->second = Shape::flat(lanes_.width, lanes_.width, bits);
+}
+
+uint64_t ShapeAnalysis::mayBe(const Value* condition, bool outcome, unsigned depth) const {
+  using namespace PatternMatch;
+  const Shape& shape = (*this)[condition];
+  if (shape.isConstant()) {
+    uint64_t lanes = 0;
+    for (const auto [lane, value] : enumerate(shape.offsets))
+      lanes |= uint64_t{value == outcome} << lane;
+    return lanes;
+  }
+  const Value* a = nullptr;
+  const Value* b = nullptr;
+  if (++depth > 6) return ~0ULL;
+  if (match(condition, m_Not(m_Value(a)))) return mayBe(a, !outcome, depth);
+  const bool is_and = match(condition, m_LogicalAnd(m_Value(a), m_Value(b)));
+  if (!is_and && !match(condition, m_LogicalOr(m_Value(a), m_Value(b)))) return ~0ULL;
+  const uint64_t first = mayBe(a, outcome, depth);
+  const uint64_t second = mayBe(b, outcome, depth);
+  return is_and == outcome ? first & second : first | second;
 }
 
 bool ShapeAnalysis::visit(const BasicBlock& block) {

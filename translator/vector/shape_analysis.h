@@ -33,6 +33,9 @@ class ShapeAnalysis {
 
   [[nodiscard]] const Shape& operator[](const llvm::Value* value) const;
   [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+  // The lanes in which a condition may have the given outcome.
+  [[nodiscard]] uint64_t mayBe(const llvm::Value* condition, bool outcome,
+                               unsigned depth = 0) const;
   [[nodiscard]] bool diverges(const llvm::BasicBlock* branch) const {
     return branches_.contains(branch);
   }

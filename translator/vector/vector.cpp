@@ -70,7 +70,8 @@ Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& 
     widths.insert(options.width);
     std::exchange(region.code, widen(*region.code, layout, options))->eraseFromParent();
     region.code->addFnAttr(llvm::Attribute::NullPointerIsValid);
-    if (regions.size() == 1) region.code->addFnAttr(llvm::Attribute::AlwaysInline);
+    if (regions.size() == 1 || options.unrolled)
+      region.code->addFnAttr(llvm::Attribute::AlwaysInline);
   }
   buildEntry(module, points, regions, layout);
   module.setDataLayout(pipeline.machine().createDataLayout());

@@ -8,9 +8,6 @@
 
 #include <llvm/ADT/BitVector.h>
 #include <llvm/IR/CFG.h>
-#include <llvm/IR/PatternMatch.h>
-
-#include <numeric>
 
 #include "translator/vector/gang.h"
 
@@ -26,28 +23,6 @@ void widenInstruction(Gang& gang, const Instruction& instruction) {
   if (const auto* call = dyn_cast<CallInst>(&instruction)) return widenCall(gang, *call);
   if (instruction.isAtomic()) return widenAtomic(gang, instruction);
   widenArithmetic(gang, instruction);
-}
-
-// The lanes in which a condition may have the given outcome.
-uint64_t mayBe(const ShapeAnalysis& shapes, const Value* condition, bool outcome,
-               unsigned depth = 0) {
-  using namespace PatternMatch;
-  const Shape& shape = shapes[condition];
-  if (shape.isConstant()) {
-    uint64_t lanes = 0;
-    for (const auto [lane, value] : enumerate(shape.offsets))
-      lanes |= uint64_t{value == outcome} << lane;
-    return lanes;
-  }
-  const Value* a = nullptr;
-  const Value* b = nullptr;
-  if (++depth > 6) return ~0ULL;
-  if (match(condition, m_Not(m_Value(a)))) return mayBe(shapes, a, !outcome, depth);
-  const bool is_and = match(condition, m_LogicalAnd(m_Value(a), m_Value(b)));
-  if (!is_and && !match(condition, m_LogicalOr(m_Value(a), m_Value(b)))) return ~0ULL;
-  const uint64_t first = mayBe(shapes, a, outcome, depth);
-  const uint64_t second = mayBe(shapes, b, outcome, depth);
-  return is_and == outcome ? first & second : first | second;
 }
 
 class Lineariser {
@@ -133,7 +108,7 @@ class Lineariser {
     for (const auto [index, next] : enumerate(successors(node.block))) {
       const uint64_t possible =
           node.possible &
-          (condition != nullptr ? mayBe(gang_.shapes, condition, index == 0) : ~0ULL);
+          (condition != nullptr ? gang_.shapes.mayBe(condition, index == 0) : ~0ULL);
       if (possible == 0) continue;
       Node& target = nodeOf(next);
       node.edges.push_back({&target, possible, index == 0, &target <= &node});
@@ -284,13 +259,6 @@ class Lineariser {
   BasicBlock* done_ = nullptr;
 };
 
-Lanes lanesOf(const GangOptions& options) {
-  Lanes lanes = alignedLanes(options.width, options.lanes);
-  lanes.lockstep = true;
-  lanes.may_wrap = options.may_wrap;
-  return lanes;
-}
-
 Invariants widenInvariants(IRBuilder<>& builder, const GangOptions& options,
                            const Analyses& analyses, const BasicBlock& block) {
   Invariants invariants;
@@ -304,6 +272,16 @@ Invariants widenInvariants(IRBuilder<>& builder, const GangOptions& options,
 }
 
 }  // namespace
+
+Lanes lanesOf(const GangOptions& options, std::optional<unsigned> first) {
+  Lanes lanes = alignedLanes(options.width, options.lanes);
+  lanes.lockstep = true;
+  lanes.may_wrap = options.may_wrap;
+  if (!first) return lanes;
+  for (uint64_t& slot : lanes.slot.offsets) slot += *first;
+  lanes.slot = Shape::constant(lanes.slot.offsets, 32);
+  return lanes;
+}
 
 Function* widen(Function& region, const Layout& layout, const GangOptions& options) {
   IRBuilder<> builder(region.getContext());
@@ -320,10 +298,7 @@ Function* widen(Function& region, const Layout& layout, const GangOptions& optio
   const Invariants invariants = widenInvariants(builder, options, analyses, region.getEntryBlock());
   if (options.unrolled || layout.slots() <= options.width) {
     for (unsigned first = 0; first < layout.slots(); first += options.width) {
-      Lanes lanes = lanesOf(options);
-      std::iota(lanes.slot.offsets.begin(), lanes.slot.offsets.end(), first);
-      lanes.slot = Shape::constant(lanes.slot.offsets, 32);
-      const Analyses own(flow, std::move(lanes));
+      const Analyses own(flow, lanesOf(options, first));
       Gang gang(builder, options, own, invariants, builder.getInt32(first));
       Lineariser(gang, flow).emit();
     }

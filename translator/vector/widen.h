@@ -2,6 +2,7 @@
 #pragma once
 
 #include "translator/vector/frame_ir.h"
+#include "translator/vector/shape_analysis.h"
 
 namespace heddle::vector {
 
@@ -14,6 +15,9 @@ struct GangOptions {
   bool compact = false;         // the region is long, so less code beats faster code
   bool unrolled = false;        // each gang gets code of its own, in which thread ids are constants
 };
+
+// Those of any gang, or of the one whose first slot is given.
+Lanes lanesOf(const GangOptions& options, std::optional<unsigned> first = {});
 
 // The arguments of a widened region.
 enum RegionArgument : uint8_t {

@@ -4,8 +4,8 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "translator/vector/analyses.h"
 #include "translator/vector/prepare.h"
-#include "translator/vector/shape_analysis.h"
 
 namespace heddle::vector {
 namespace {
@@ -17,50 +17,131 @@ constexpr unsigned kMaxParts = 8;
 // Budgets in instructions, times the gang's parts. They bound the time that a compilation takes.
 constexpr size_t kWideningBudget = 4000;
 constexpr size_t kAllLanesBudget = 6000;
+constexpr size_t kLongestUnrolledRegion = 200;
+constexpr unsigned kMostUnrolledGangs = 32;
+constexpr size_t kUnrollingAllowance = 50;
 
-struct Survey {
-  unsigned carried = 0;  // the most vectors that an innermost loop keeps in registers
-  unsigned in_loops = 0;
-  unsigned irregular_in_loops = 0;  // accesses at varying addresses
-  bool ragged = false;              // lanes leave such a loop at different times
-};
+unsigned vectorsOf(const Value& value, const ShapeAnalysis& shapes) {
+  const unsigned bits = value.getType()->isPointerTy() ? 0 : value.getType()->getScalarSizeInBits();
+  return !shapes[&value].varying() || bits <= 1 ? 0 : bits > 32 ? 2 : 1;
+}
 
-Survey survey(const Flow& flow, const ShapeAnalysis& shapes) {
-  Survey result;
-  for (const Loop* loop : flow.loops().getLoopsInPreorder()) {
-    if (!loop->isInnermost()) continue;
-    unsigned carried = 0;
-    unsigned irregular = 0;
-    for (const PHINode& phi : loop->getHeader()->phis()) {
-      if (shapes[&phi].varying()) carried += phi.getType()->getScalarSizeInBits() > 32 ? 2 : 1;
+// The most vectors that are live at once within one block, of those that it defines or reads.
+unsigned pressureOf(const BasicBlock& block, const ShapeAnalysis& shapes) {
+  SmallPtrSet<const Value*, 32> live;
+  unsigned now = 0;
+  for (const Instruction& instruction : block) {
+    if (instruction.isUsedOutsideOfBlock(&block) && live.insert(&instruction).second) {
+      now += vectorsOf(instruction, shapes);
     }
-    for (const BasicBlock* block : loop->blocks()) {
-      for (const Instruction& instruction : *block) {
-        const Value* address = getLoadStorePointerOperand(&instruction);
-        irregular += address != nullptr && shapes[address].varying();
-        result.in_loops += instruction.getType()->isFloatingPointTy() && address == nullptr;
+  }
+  unsigned most = now;
+  for (const Instruction& instruction : reverse(block)) {
+    if (isa<PHINode>(instruction)) break;
+    if (live.erase(&instruction)) now -= vectorsOf(instruction, shapes);
+    for (const Value* operand : instruction.operands()) {
+      // A load can wait until it is needed, and be an operand in memory then.
+      if (isa<Instruction>(operand) && !isa<LoadInst>(operand) && live.insert(operand).second) {
+        now += vectorsOf(*operand, shapes);
       }
     }
-    result.carried = std::max(result.carried, carried);
-    result.irregular_in_loops += irregular;
-    result.ragged |= irregular != 0 && shapes.diverges(loop);
+    most = std::max(most, now);
+  }
+  return most;
+}
+
+// Whether the address moves with a counter of the loop, and not by what the loop loads or decides.
+bool followsCounter(const Value* value, const Loop& loop, const ShapeAnalysis& shapes,
+                    unsigned depth = 0) {
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (instruction == nullptr || !loop.contains(instruction) || shapes[value].uniform()) return true;
+  return depth < 8 && isa<BinaryOperator, CastInst>(instruction) &&
+         all_of(
+             instruction->operands(),
+             [&](const Value* operand) {
+               return followsCounter(operand, loop, shapes, depth + 1);
+             });
+}
+
+struct Survey {
+  unsigned pressure = 0;    // in vectors, in the innermost loops if there are any
+  unsigned arithmetic = 0;  // floating-point operations in those loops
+  unsigned walks = 0;       // accesses there with which each thread walks its own array
+  bool ragged = false;      // and lanes leave such a loop at different times
+  bool irregular = false;   // some access needs a gather or a scatter
+};
+
+Survey survey(const Flow& flow, const Analyses& analyses) {
+  const ShapeAnalysis& shapes = analyses.shapes;
+  Survey result;
+  for (const BasicBlock* block : flow.order()) {
+    const Loop* loop = flow.loops().getLoopFor(block);
+    const bool innermost = loop != nullptr && loop->isInnermost();
+    if (innermost || flow.loops().empty()) {
+      result.pressure = std::max(result.pressure, pressureOf(*block, shapes));
+    }
+    for (const Instruction& instruction : *block) {
+      const Value* address = getLoadStorePointerOperand(&instruction);
+      const bool irregular = address != nullptr && shapes[address].varying() &&
+                             !analyses.guesses.forAccess(instruction);
+      result.irregular |= irregular;
+      if (!innermost) continue;
+      result.arithmetic += instruction.getType()->isFloatingPointTy() && address == nullptr;
+      if (irregular && getLoadStoreAddressSpace(&instruction) == lower::kHostSpace &&
+          followsCounter(address, *loop, shapes)) {
+        ++result.walks;
+        result.ragged |= shapes.diverges(loop);
+      }
+    }
   }
   return result;
 }
 
-unsigned chooseWidth(Function& region, size_t kernel_size, const Layout& layout, const Cpu& cpu) {
+unsigned chooseWidth(const Flow& flow, size_t kernel_size, const Layout& layout, const Cpu& cpu) {
   if (layout.slots() <= 2) return 1;
-  const Flow flow(region);
-  Lanes lanes = alignedLanes(layout.lanes, layout.lanes);
-  lanes.may_wrap = lanes.lockstep = true;
-  const Survey found = survey(flow, ShapeAnalysis(flow, lanes));
-  // Where each thread walks its own array, a gather costs more than the vectors save.
-  if (found.ragged && found.in_loops < 2 * found.irregular_in_loops) return 1;
-  unsigned parts =
-      found.carried != 0 ? bit_floor(std::max(1U, cpu.registers * 5 / 4 / found.carried)) : 4;
-  parts = std::min(parts, kMaxParts);
+  const Survey found = survey(
+      flow,
+      Analyses(flow, lanesOf({.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true})));
+  // Where each thread walks its own array, gathers cost more than vectors save, and each lane needs
+  // a cache line of its own.
+  if (found.walks != 0 && found.arithmetic < 4 * found.walks) {
+    return found.ragged ? 1 : layout.lanes;
+  }
+  unsigned parts = bit_floor(std::max(1U, cpu.registers * 5 / 4 / std::max(found.pressure, 1U)));
+  parts = std::min(parts, flow.loops().empty() ? kMaxParts / 2 : kMaxParts);
   while (parts > 1 && kernel_size * parts > kWideningBudget) parts /= 2;
   return parts * layout.lanes;
+}
+
+// Whether to give each gang code of its own. That pays if the region is short and its branches on
+// thread ids then fold.
+bool shouldUnroll(const Flow& flow, const Layout& layout, const GangOptions& options) {
+  const size_t size = flow.order().front()->getParent()->getInstructionCount();
+  if (options.compact || options.width == 1 || !flow.loops().empty() ||
+      layout.slots() > kMostUnrolledGangs * options.width || size > kLongestUnrolledRegion) {
+    return false;
+  }
+  const ShapeAnalysis general(flow, lanesOf(options));
+  size_t cost = 0;
+  bool folds = false;
+  for (unsigned first = 0; first < layout.slots(); first += options.width) {
+    const ShapeAnalysis shapes(flow, lanesOf(options, first));
+    DenseMap<const BasicBlock*, uint64_t> possible{{flow.order().front(), lowMask(options.width)}};
+    for (const BasicBlock* block : flow.order()) {
+      const uint64_t lanes = possible.lookup(block);
+      if (lanes != 0 && !block->isEntryBlock()) cost += block->size();
+      const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
+      const Value* condition =
+          branch != nullptr && branch->isConditional() ? branch->getCondition() : nullptr;
+      folds |= condition != nullptr && shapes[condition].isConstant() &&
+               !general[condition].isConstant();
+      for (const auto [index, next] : enumerate(successors(block))) {
+        possible[next] |=
+            condition != nullptr ? lanes & shapes.mayBe(condition, index == 0) : lanes;
+      }
+    }
+  }
+  return folds && cost <= 2 * size + kUnrollingAllowance;
 }
 
 }  // namespace
@@ -85,18 +166,21 @@ Layout chooseLayout(const Function& kernel, const Dim3& block, const Cpu& cpu) {
 
 GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layout, const Cpu& cpu,
                        const Specialisation& specialisation) {
+  const Flow flow(region);
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
-                                                  : chooseWidth(region, kernel_size, layout, cpu);
+                                                  : chooseWidth(flow, kernel_size, layout, cpu);
   width = std::min({width, kMaxWidth, std::max(bit_ceil(layout.slots()), layout.lanes)});
   if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);
   const size_t size = kernel_size * (width / lanes);
-  return {.width = width,
-          .lanes = lanes,
-          .mask_registers = cpu.mask_registers,
-          .may_wrap = !specialisation.large,
-          .all_lanes_path = size <= kAllLanesBudget,
-          .compact = size > kWideningBudget};
+  GangOptions options{.width = width,
+                      .lanes = lanes,
+                      .mask_registers = cpu.mask_registers,
+                      .may_wrap = !specialisation.large,
+                      .all_lanes_path = size <= kAllLanesBudget,
+                      .compact = size > kWideningBudget};
+  options.unrolled = shouldUnroll(flow, layout, options);
+  return options;
 }
 
 }  // namespace heddle::vector

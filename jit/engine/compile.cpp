@@ -6,6 +6,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -94,6 +95,10 @@ void initialiseLlvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  {
+    const char* argv[] = {"heddle"};
+    llvm::cl::ParseCommandLineOptions(1, argv, "", nullptr, nullptr, "XOPT");
+  }
   llvm::install_fatal_error_handler(throwFailure);
   llvm::install_bad_alloc_error_handler(throwFailure);
 }

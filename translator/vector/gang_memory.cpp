@@ -222,6 +222,24 @@ class Access {
         chunks.size() > 1 ? concatenateVectors(builder_, chunks) : chunks[0], picks);
   }
 
+  // For lanes at a short stride: which lane each element of their span belongs to, or else the
+  // first index of a shuffle's second operand. Empty for other patterns.
+  [[nodiscard]] SmallVector<int> ownersOf(const Pattern& pattern) const {
+    if (!pattern.stride || *pattern.stride == 0 || !hasMaskedMoves() ||
+        pattern.span > 4 * size_ * gang_.lanes()) {
+      return {};
+    }
+    SmallVector<int> owners(alignTo(pattern.span / size_, gang_.lanes()),
+                            static_cast<int>(gang_.lanes()));
+    for (const auto [lane, offset] : enumerate(pattern.offsets)) {
+      owners[(offset - pattern.least) / size_] = static_cast<int>(lane);
+    }
+    return owners;
+  }
+  Value* spread(Value* vector, ArrayRef<int> owners) {
+    return builder_.CreateShuffleVector(vector, Constant::getNullValue(vector->getType()), owners);
+  }
+
   Value* loadPart(unsigned part, bool safe) {
     const Pattern pattern = addresses_.patternOf(part);
     Value* base = addresses_.partPointer(part);
@@ -240,7 +258,16 @@ class Access {
     if (pattern.stride == size_ && hasMaskedMoves()) {
       return loadContiguous(addresses_.at(base, pattern.least), part);
     }
-    return gather(part);
+    const SmallVector<int> owners = ownersOf(pattern);
+    if (owners.empty()) return gather(part);
+    Value* span = builder_.CreateMaskedLoad(FixedVectorType::get(element_, owners.size()),
+                                            addresses_.at(base, pattern.least), Align(1),
+                                            spread(mask(part), owners));
+    SmallVector<int> picks;
+    for (const int64_t offset : pattern.offsets) {
+      picks.push_back(static_cast<int>((offset - pattern.least) / size_));
+    }
+    return builder_.CreateShuffleVector(builder_.CreateFreeze(span), picks);
   }
 
   Value* gather(unsigned part) {
@@ -328,6 +355,15 @@ class Access {
     };
     if (regular && addresses_.patternOf(part).stride == size_ && !isSparse(part)) {
       return storeContiguous(vector, regular_pointer(0), part, addresses_.neighboursAreSafe());
+    }
+    if (regular && !isSparse(part) && gang_.options.mask_registers) {
+      const Pattern pattern = addresses_.patternOf(part);
+      if (const SmallVector<int> owners = ownersOf(pattern); !owners.empty()) {
+        builder_.CreateMaskedStore(spread(vector, owners),
+                                   addresses_.at(addresses_.partPointer(part), pattern.least),
+                                   Align(1), spread(mask(part), owners));
+        return;
+      }
     }
     if (!storesOneByOne(part)) {
       builder_.CreateMaskedScatter(vector, addresses_.pointers(part), Align(1), mask(part));

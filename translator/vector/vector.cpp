@@ -23,6 +23,12 @@ constexpr std::string_view kAfterWidening =
 
 Error refusal(std::string reason) { return {Error::Kind::Unsupported, std::move(reason)}; }
 
+// LLVM would leave spilled vectors lying across cache lines.
+void alignSpills(llvm::Function& function) {
+  function.addFnAttr(
+      llvm::Attribute::getWithStackAlignment(function.getContext(), llvm::Align(64)));
+}
+
 std::string describe(const std::set<unsigned>& widths, size_t regions) {
   std::string text = "gangs of " + std::to_string(*widths.begin());
   if (widths.size() > 1) text += " to " + std::to_string(*widths.rbegin());
@@ -70,10 +76,12 @@ Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& 
     widths.insert(options.width);
     std::exchange(region.code, widen(*region.code, layout, options))->eraseFromParent();
     region.code->addFnAttr(llvm::Attribute::NullPointerIsValid);
+    alignSpills(*region.code);
     if (regions.size() == 1 || options.unrolled)
       region.code->addFnAttr(llvm::Attribute::AlwaysInline);
   }
   buildEntry(module, points, regions, layout);
+  alignSpills(*module.getFunction(kEntryName));
   module.setDataLayout(pipeline.machine().createDataLayout());
   pipeline.run(module, kAfterWidening);
 

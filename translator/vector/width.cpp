@@ -40,8 +40,10 @@ unsigned pressureOf(const BasicBlock& block, const ShapeAnalysis& shapes) {
     if (isa<PHINode>(instruction)) break;
     if (live.erase(&instruction)) now -= vectorsOf(instruction, shapes);
     for (const Value* operand : instruction.operands()) {
-      // A load can wait until it is needed, and be an operand in memory then.
-      if (isa<Instruction>(operand) && !isa<LoadInst>(operand) && live.insert(operand).second) {
+      // A load with one use can wait until then, and be an operand in memory.
+      const bool in_memory = isa<LoadInst>(operand) && operand->hasOneUse() &&
+                             cast<LoadInst>(operand)->getParent() == &block;
+      if (isa<Instruction>(operand) && !in_memory && live.insert(operand).second) {
         now += vectorsOf(*operand, shapes);
       }
     }
@@ -169,6 +171,7 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   const Flow flow(region);
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
                                                   : chooseWidth(flow, kernel_size, layout, cpu);
+  if (getenv("XW")) width = atoi(getenv("XW"));
   width = std::min({width, kMaxWidth, std::max(bit_ceil(layout.slots()), layout.lanes)});
   if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);

@@ -1,6 +1,7 @@
 // A loaded kernel, as the library hands it to the runtime.
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "jit/engine/engine.h"
@@ -8,13 +9,21 @@
 
 namespace heddle::jit {
 
+class Tuner;
+
 class Code {
  public:
   std::string name;
   KernelTraits traits;
   // A threads::ThreadEntry if it needs fibers, else a VectorEntry.
   Loaded entry;
+  std::chrono::nanoseconds compile_time{};  // zero if it was compiled earlier
+  std::shared_ptr<Tuner> tuner;             // if there is one, it picks the entry to run
 };
+
+inline VectorEntry vectorEntryOf(const Code& code) {
+  return reinterpret_cast<VectorEntry>(code.entry.get());
+}
 
 inline bool needsFibers(const KernelTraits& traits) {
   return traits.tier == Tier::Threads && traits.synchronises;

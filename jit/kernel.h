@@ -47,7 +47,7 @@ class Library {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 struct RunOptions {

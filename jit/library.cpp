@@ -13,6 +13,7 @@
 #include "jit/runtime/context.h"
 #include "jit/runtime/routine.h"
 #include "jit/settings.h"
+#include "jit/tuning.h"
 
 namespace heddle::jit {
 namespace {
@@ -44,11 +45,12 @@ std::string pack(const Compiled& compiled) {
          compiled.output;
 }
 
-CodeResult unpack(const Engine& engine, const ptx::Kernel& kernel, std::string_view entry) {
+CodeResult unpack(const Engine& engine, const ptx::Kernel& kernel, std::string_view entry,
+                  std::chrono::nanoseconds compile_time = {}) {
   if (entry.size() < sizeof(KernelTraits)) return Error{Error::Kind::Internal, "short cache entry"};
   auto loaded = engine.load(entry.substr(sizeof(KernelTraits)), findRoutine);
   if (!loaded) return loaded.error();
-  Code code{.name = kernel.name, .entry = std::move(*loaded)};
+  Code code{.name = kernel.name, .entry = std::move(*loaded), .compile_time = compile_time};
   std::memcpy(&code.traits, entry.data(), sizeof(KernelTraits));
   return std::make_shared<const Code>(std::move(code));
 }
@@ -115,7 +117,7 @@ class Variants {
 
 }  // namespace
 
-struct Library::State {
+struct Library::State : std::enable_shared_from_this<State> {
   explicit State(std::shared_ptr<const ptx::Program> linked)
       : program(std::move(linked)), variants(program->kernels().size()) {}
 
@@ -152,14 +154,31 @@ struct Library::State {
     const auto compiled = compile(engine, *program, kernel, specialisation, cpu, Output::Object);
     if (!compiled) return compiled.error();
     const std::string entry = pack(*compiled);
-    auto code = unpack(engine, kernel, entry);
+    const auto took = std::chrono::steady_clock::now() - start;
+    auto code = unpack(engine, kernel, entry, took);
     if (!code) return code;
     log(LogLevel::Info, "compiled kernel ", kernel.name, " ",
         describe(specialisation.block, compiled->traits.tier), " in ",
-        (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1),
-        " ms: ", compiled->reason);
+        took / std::chrono::milliseconds(1), " ms: ", compiled->reason);
     if (cached) store(name, entry);
     return code;
+  }
+
+  CodeResult makeTuned(const ptx::Kernel& kernel, const Specialisation& specialisation) {
+    CodeResult first = make(kernel, specialisation);
+    if (!first || !(*first)->traits.hasOtherWidth(0) || !settings().tune) return first;
+    const Engine& engine = **openEngine();
+    const auto variant = [self = weak_from_this(), &kernel, specialisation](uint8_t width) {
+      Specialisation other = specialisation;
+      other.gang_width = width;
+      const auto state = self.lock();
+      if (state == nullptr) return std::shared_ptr<const Code>();
+      const CodeResult code = state->make(kernel, other);
+      return code ? *code : nullptr;
+    };
+    return tuned(**first,
+                 settings().cache ? engine.digest(key(engine, kernel, specialisation)) : "",
+                 variant);
   }
 
   std::shared_ptr<const ptx::Program> program;
@@ -171,7 +190,7 @@ struct Library::State {
 const KernelTraits& traitsOf(const Code& code) { return code.traits; }
 
 Library::Library(std::shared_ptr<const ptx::Program> program)
-    : state_(std::make_unique<State>(std::move(program))) {}
+    : state_(std::make_shared<State>(std::move(program))) {}
 
 Library::~Library() = default;
 
@@ -189,8 +208,8 @@ CodeResult Library::code(const ptx::Kernel& kernel, const Specialisation& specia
   if (index >= kernels.size()) {
     return Error{Error::Kind::Internal, "kernel " + kernel.name + " belongs to another program"};
   }
-  return state_->variants[index].findOrMake(specialisation,
-                                            [&] { return state_->make(kernel, specialisation); });
+  return state_->variants[index].findOrMake(
+      specialisation, [&] { return state_->makeTuned(kernel, specialisation); });
 }
 
 Result<Inspection> inspect(const ptx::Program& program, const ptx::Kernel& kernel,

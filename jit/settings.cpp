@@ -88,6 +88,7 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   }
   if (result.mode == Mode::Sequential) result.workers = 1;
   if (const auto cpu = reader.choice("HEDDLE_CPU", kCpuLevels)) result.cpu = kCpuLevels.at(*cpu);
+  result.tune = reader.choice("HEDDLE_TUNE", kSwitch).value_or(0) == 0;
   result.cache_dir = cacheFolder(reader);
   result.cache =
       reader.choice("HEDDLE_CACHE", kSwitch).value_or(0) == 0 && !result.cache_dir.empty();

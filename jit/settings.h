@@ -25,6 +25,7 @@ struct Settings {
   unsigned devices = 1;
   Mode mode = Mode::Auto;
   std::string cpu;  // empty for the host
+  bool tune = true;
   bool cache = true;
   std::string cache_dir;
   LogLevel log = LogLevel::Warn;

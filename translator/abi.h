@@ -73,6 +73,12 @@ struct KernelTraits {
   uint32_t local_bytes = 0;          // the stack that one thread needs, recursion aside
   bool recursive = false;
   uint64_t scratch_bytes = 0;
+  // Gang widths that may be faster than the translator's choice, the likeliest first; then zeros.
+  std::array<uint8_t, 4> other_widths{};
+
+  [[nodiscard]] bool hasOtherWidth(size_t index) const {
+    return index < other_widths.size() && other_widths[index] != 0;
+  }
 };
 
 }  // namespace heddle

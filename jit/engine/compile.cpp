@@ -95,10 +95,9 @@ void initialiseLlvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
-  {
-    const char* argv[] = {"heddle"};
-    llvm::cl::ParseCommandLineOptions(1, argv, "", nullptr, nullptr, "XOPT");
-  }
+  // Scheduling is quadratic in a block's memory accesses, and these CPUs reorder for themselves.
+  constexpr std::array kOptions{"heddle", "-disable-post-ra", "-dag-maps-huge-region=100"};
+  llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data(), "", nullptr, nullptr, "XOPT");
   llvm::install_fatal_error_handler(throwFailure);
   llvm::install_bad_alloc_error_handler(throwFailure);
 }

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "jit/runtime/signals.h"
+#include "jit/runtime/tuner.h"
 #include "jit/runtime/worker.h"
 #include "jit/settings.h"
 #include "scheduler/pool.h"
@@ -134,10 +135,14 @@ std::optional<Fault> run(const Code& code, const Launch& launch, const RunOption
   Grid grid{code, launch, options};
   if (options.cooperative || code.traits.waits_on_memory) {
     runInSequence(grid, blocks);
-  } else {
-    inParallel(blocks, grid,
-               [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
+    return std::move(grid.fault);
   }
+  using Clock = std::chrono::steady_clock;
+  const bool tuning = code.tuner != nullptr && !code.tuner->isSettled() && blocks > 1;
+  const auto start = tuning ? Clock::now() : Clock::time_point();
+  inParallel(blocks, grid,
+             [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
+  if (tuning && !grid.fault) code.tuner->afterLaunch(Clock::now() - start);
   return std::move(grid.fault);
 }
 

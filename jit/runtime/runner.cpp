@@ -5,6 +5,7 @@
 
 #include "jit/runtime/fault.h"
 #include "jit/runtime/routine.h"
+#include "jit/runtime/tuner.h"
 
 namespace heddle::jit {
 namespace {
@@ -83,7 +84,11 @@ void Runner::runBlocks() {
     } else {
       const uint64_t count =
           std::min({blocks_.end - blocks_.begin, uint64_t{launch->grid[0] - id[0]}, kLongestRun});
-      reinterpret_cast<VectorEntry>(code.entry.get())(this, count);
+      if (code.tuner != nullptr) {
+        blocks_.begin += code.tuner->run(this, count);
+        continue;
+      }
+      vectorEntryOf(code)(this, count);
       blocks_.begin += count;
     }
   }

@@ -38,6 +38,17 @@ RecurKind reductionOf(const AtomicRMWInst& atomic) {
   }
 }
 
+// Applies each lane's operation to the variable `running`, and gives the lanes what they found.
+SmallVector<Wide, 2> applyInTurn(Gang& gang, const AtomicRMWInst& atomic, Value* running) {
+  IRBuilderBase& builder = gang.builder;
+  return gang.eachLane(atomic.getValOperand(), atomic.getType(), [&](ArrayRef<Value*> operands) {
+    Value* before = builder.CreateLoad(atomic.getType(), running);
+    builder.CreateStore(buildAtomicRMWValue(atomic.getOperation(), builder, before, operands[0]),
+                        running);
+    return Values{before};
+  });
+}
+
 // The lanes' operations, back to back, are one with their combined operand.
 void combine(Gang& gang, const AtomicRMWInst& atomic, RecurKind kind) {
   IRBuilderBase& builder = gang.builder;
@@ -46,21 +57,38 @@ void combine(Gang& gang, const AtomicRMWInst& atomic, RecurKind kind) {
   if (atomic.use_empty()) return;
   Value* running = gang.variable(old->getType());
   builder.CreateStore(old, running);
-  const auto results =
-      gang.eachLane(atomic.getValOperand(), old->getType(), [&](ArrayRef<Value*> operands) {
-        Value* before = builder.CreateLoad(old->getType(), running);
-        builder.CreateStore(
-            buildAtomicRMWValue(atomic.getOperation(), builder, before, operands[0]), running);
-        return Values{before};
-      });
-  gang.defineResults(atomic, results);
+  gang.defineResults(atomic, applyInTurn(gang, atomic, running));
+}
+
+// Other operations, such as floating-point sums, keep their order but need the lock only once.
+void chain(Gang& gang, const AtomicRMWInst& atomic) {
+  IRBuilderBase& builder = gang.builder;
+  Type* type = atomic.getType();
+  Type* bits = builder.getIntNTy(type->getPrimitiveSizeInBits());
+  const unsigned space = atomic.getPointerAddressSpace();
+  Value* pointer = pointerTo(gang, gang.lane(atomic.getPointerOperand(), 0), space);
+  Value* running = gang.variable(type);
+  gang.parts(atomic.getValOperand());
+  BasicBlock* attempt = gang.newBlock("attempt");
+  builder.CreateBr(attempt);
+  builder.SetInsertPoint(attempt);
+  LoadInst* old = builder.CreateAlignedLoad(bits, pointer, atomic.getAlign());
+  old->setAtomic(AtomicOrdering::Monotonic);
+  builder.CreateStore(builder.CreateBitCast(old, type), running);
+  gang.defineResults(atomic, applyInTurn(gang, atomic, running));
+  Value* total = builder.CreateBitCast(builder.CreateLoad(type, running), bits);
+  if (isPrivateSpace(space)) return (void)builder.CreateStore(total, pointer);
+  Value* swap = builder.CreateAtomicCmpXchg(pointer, old, total, atomic.getAlign(),
+                                            atomic.getOrdering(), AtomicOrdering::Monotonic);
+  BasicBlock* done = gang.newBlock("");
+  builder.CreateCondBr(builder.CreateExtractValue(swap, 1), done, attempt);
+  builder.SetInsertPoint(done);
 }
 
 void widenUpdate(Gang& gang, const AtomicRMWInst& atomic) {
   const RecurKind kind = reductionOf(atomic);
-  if (gang.width() > 1 && kind != RecurKind::None &&
-      gang.shapes[atomic.getPointerOperand()].uniform()) {
-    return combine(gang, atomic, kind);
+  if (gang.width() > 1 && gang.shapes[atomic.getPointerOperand()].uniform()) {
+    return kind != RecurKind::None ? combine(gang, atomic, kind) : chain(gang, atomic);
   }
   const auto types = ArrayRef(atomic.getType()).take_front(atomic.use_empty() ? 0 : 1).vec();
   const auto results = gang.eachLane(

@@ -71,9 +71,16 @@ Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& 
   kernel.eraseFromParent();
 
   std::set<unsigned> widths;
+  const Region* heaviest = &*std::ranges::max_element(
+      regions, {}, [](const Region& one) { return weightOf(*one.code); });
   for (Region& region : regions) {
     const GangOptions options = chooseGang(*region.code, size, layout, cpu, specialisation);
     widths.insert(options.width);
+    if (&region == heaviest && specialisation.gang_width == 0 && !traits.waits_on_memory) {
+      llvm::copy(otherWidths(*region.code, size, layout, options.width,
+                             regions.size() > 1 || traits.static_shared_bytes != 0),
+                 traits.other_widths.begin());
+    }
     std::exchange(region.code, widen(*region.code, layout, options))->eraseFromParent();
     region.code->addFnAttr(llvm::Attribute::NullPointerIsValid);
     alignSpills(*region.code);

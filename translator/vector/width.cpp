@@ -99,11 +99,18 @@ Survey survey(const Flow& flow, const Analyses& analyses) {
   return result;
 }
 
+Survey survey(const Flow& flow, const Layout& layout) {
+  const GangOptions one_part{.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true};
+  return survey(flow, Analyses(flow, lanesOf(one_part)));
+}
+
+unsigned widestFor(const Layout& layout) {
+  return std::min(kMaxWidth, std::max(bit_ceil(layout.slots()), layout.lanes));
+}
+
 unsigned chooseWidth(const Flow& flow, size_t kernel_size, const Layout& layout, const Cpu& cpu) {
   if (layout.slots() <= 2) return 1;
-  const Survey found = survey(
-      flow,
-      Analyses(flow, lanesOf({.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true})));
+  const Survey found = survey(flow, layout);
   // Where each thread walks its own array, gathers cost more than vectors save, and each lane needs
   // a cache line of its own.
   if (found.walks != 0 && found.arithmetic < 4 * found.walks) {
@@ -172,7 +179,7 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
                                                   : chooseWidth(flow, kernel_size, layout, cpu);
   if (getenv("XW")) width = atoi(getenv("XW"));
-  width = std::min({width, kMaxWidth, std::max(bit_ceil(layout.slots()), layout.lanes)});
+  width = std::min(width, widestFor(layout));
   if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);
   const size_t size = kernel_size * (width / lanes);
@@ -184,6 +191,39 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
                       .compact = size > kWideningBudget};
   options.unrolled = shouldUnroll(flow, layout, options);
   return options;
+}
+
+size_t weightOf(Function& region) {
+  constexpr size_t kUsualIterations = 16;
+  const Flow flow(region);
+  size_t weight = 0;
+  for (const BasicBlock& block : region) {
+    weight += block.size() * (1 + kUsualIterations * flow.loops().getLoopDepth(&block));
+  }
+  return weight;
+}
+
+std::vector<uint8_t> otherWidths(Function& region, size_t kernel_size, const Layout& layout,
+                                 unsigned chosen, bool has_shared_memory) {
+  const Flow flow(region);
+  unsigned widest = std::min(widestFor(layout), kMaxParts * layout.lanes);
+  while (widest > chosen && kernel_size * widest > 2 * kWideningBudget * layout.lanes) widest /= 2;
+  std::vector<unsigned> wanted{2 * chosen};
+  if (survey(flow, layout).irregular) {
+    wanted = {widest, layout.lanes, 1};
+  } else if (!flow.loops().empty() && chosen > layout.lanes) {
+    wanted.push_back(chosen / 2);
+  }
+  // Old code that counts on a warp's lanes running together must not change its result once hot.
+  const unsigned narrowest =
+      has_shared_memory || needsWholeWarps(region) ? std::min(chosen, kWarpSize) : 1;
+  std::vector<uint8_t> widths;
+  for (const unsigned width : wanted) {
+    if (width != chosen && width >= narrowest && width <= widest && !is_contained(widths, width)) {
+      widths.push_back(width);
+    }
+  }
+  return widths;
 }
 
 }  // namespace heddle::vector

@@ -1,0 +1,79 @@
+// Finds a hot kernel's best gang width by timing variants on its real launches.
+//
+// Any variant can run any block. So during a trial the champion and a challenger take turns on
+// short runs of neighbouring blocks, which have like work and meet the same state of the machine.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "translator/abi.h"
+
+namespace heddle::jit {
+
+class Code;
+
+// The time that two variants took for like work.
+class Tally {
+ public:
+  // Times for one block each, weighted by how many blocks they stand for.
+  void add(double champion, double challenger, uint32_t blocks);
+  [[nodiscard]] bool isEnough() const;
+  [[nodiscard]] bool challengerWins() const;
+
+ private:
+  double champion_ = 0;
+  double challenger_ = 0;
+  uint64_t pairs_ = 0;
+};
+
+class Tuner {
+ public:
+  using Duration = std::chrono::nanoseconds;
+  // How far tuning has come. Stored in the code cache as bytes.
+  struct Progress {
+    uint8_t width = 0;  // the best so far; 0 is the translator's own choice
+    uint8_t tried = 0;  // of KernelTraits::other_widths
+  };
+  using MakeVariant =
+      std::function<std::shared_ptr<const Code>(uint8_t width)>;  // null if it fails
+  struct Source {
+    MakeVariant variant;
+    std::function<void(Progress)> record;
+  };
+
+  // A variant is compiled each time that the kernel has run for `patience`.
+  Tuner(VectorEntry champion, const KernelTraits& traits, Progress progress, Duration patience,
+        Source source);
+
+  [[nodiscard]] bool isSettled() const { return settled_.load(std::memory_order_relaxed); }
+  // Runs at least one and at most `count` blocks, and returns how many.
+  uint32_t run(Block* block, uint32_t count);
+  // Starts and ends trials.
+  void afterLaunch(Duration took);
+
+ private:
+  void startTrial();
+  void endTrial();
+
+  const KernelTraits traits_;
+  const Duration patience_;
+  const Source source_;
+  std::atomic<VectorEntry> champion_;
+  std::atomic<VectorEntry> challenger_ = nullptr;
+  std::atomic<bool> settled_ = false;
+
+  std::mutex deciding_;
+  Progress progress_;
+  Duration spent_{};
+  std::vector<std::shared_ptr<const Code>> variants_;  // a launch may still be running any of them
+
+  std::mutex counting_;
+  Tally tally_;
+};
+
+}  // namespace heddle::jit

@@ -4,3 +4,5 @@ heddle_sources(sources .)
 add_executable(heddle_bench ${sources})
 target_include_directories(heddle_bench SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(heddle_bench PRIVATE benchmark::benchmark_main heddle heddle_scheduler)
+
+heddle_cuda_program(algorithms algorithms.cu)

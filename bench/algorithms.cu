@@ -1,6 +1,6 @@
 // nvcc: -std=c++20 -O3 -Xcompiler -fopenmp,-march=native -lgomp
-// What the yardstick's dialect cannot say: warp shuffles, CUB and tensor cores. Each row is checked,
-// and timed beside what the host does with as many threads.
+// What the yardstick's dialect cannot say: warp shuffles, CUB and tensor cores. Each row is
+// checked, and timed beside what the host does with as many threads.
 #include <mma.h>
 
 #include <algorithm>
@@ -88,7 +88,8 @@ std::span<T> allocate(size_t count, unsigned below = 1) {
   T* data = nullptr;
   require(cudaMallocManaged(&data, count * sizeof(T)) == cudaSuccess, "allocation");
   static std::mt19937 random;
-  std::generate_n(data, count, [&] { return static_cast<T>(static_cast<unsigned>(random() % below)); });
+  std::generate_n(data, count,
+                  [&] { return static_cast<T>(static_cast<unsigned>(random() % below)); });
   return {data, count};
 }
 

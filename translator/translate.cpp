@@ -75,8 +75,8 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
                               const Specialisation& specialisation, llvm::TargetMachine& machine,
                               llvm::LLVMContext& context) {
   auto result = buildTier(program, kernel, specialisation, machine, context);
-  if (result && machine.getMCSubtargetInfo()->checkFeatures("+avx512vl")) {
-    passes::useEstimates(*result->module);
+  if (result && machine.getMCSubtargetInfo()->checkFeatures("+avx512vl,+avx512dq")) {
+    passes::useAvx512(*result->module);
   }
   return result;
 }

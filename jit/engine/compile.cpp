@@ -97,7 +97,7 @@ void initialiseLlvm() {
   LLVMInitializeX86AsmPrinter();
   // Scheduling is quadratic in a block's memory accesses, and these CPUs reorder for themselves.
   constexpr std::array kOptions{"heddle", "-disable-post-ra", "-dag-maps-huge-region=100"};
-  llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data(), "", nullptr, nullptr, "XOPT");
+  llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data());
   llvm::install_fatal_error_handler(throwFailure);
   llvm::install_bad_alloc_error_handler(throwFailure);
 }

@@ -98,6 +98,7 @@ void MemoryWriter::store(const Text& space, uint32_t size, const Text& address) 
 void MemoryWriter::readNoise() {
   const Indexing indexing = chooseIndexing(false);
   const Text space = any({".global", ".global", ".global.nc", ""});
+  if (oneIn(4)) return readRecord();
   const Text id = oneIn(2) ? threadId() : expression(oneIn(4) ? Scope::Block : Scope::Thread);
   if (oneIn(4)) {
     const Text index = word("and.b32", {id, number(kPageBytes / indexing.size - 1)});
@@ -107,6 +108,26 @@ void MemoryWriter::readNoise() {
   ifWithin(indexing, id, [&](const Text& offset) {
     load(space, indexing.size, at(wide("add.s64", {"%memory", offset})));
   });
+}
+
+// Adjacent elements at an index that is strided, transposed, in runs, or strided for most gangs.
+void MemoryWriter::readRecord() {
+  const uint32_t size = pick({1U, 2U, 4U, 4U, 8U});
+  const uint32_t count = 1 + below(5);
+  const Text x = word("mov.u32", {"%tid.x"});
+  const Text low = word("and.b32", {"%t", number(pick({1, 3, 7}))});
+  const Text index = any({
+      word("mul.lo.s32", {"%t", number(count)}),
+      word("mad.lo.s32", {x, number(pick({7, 9, 17})), word("mov.u32", {"%tid.y"})}),
+      word("mad.lo.s32", {word("sub.s32", {"%t", low}), "5", low}),
+      word("min.u32", {word("add.s32", {"%t", constant()}), number(below(200))}),
+      word(any({"rem.u32", "div.u32"}), {"%g", word("or.b32", {"%a", "32"})}),
+  });
+  const Text skip = fresh("L");
+  jumpUnless(test("le.u32", {index, number(kPageBytes / size - count)}), skip);
+  const Text address = wide("mad.wide.u32", {index, number(size), "%memory"});
+  for (uint32_t i = 0; i < count; ++i) load(".global", size, at(address + "+" + number(i * size)));
+  place(skip);
 }
 
 void MemoryWriter::accessOwned(bool shared) {

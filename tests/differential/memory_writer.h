@@ -38,6 +38,7 @@ class MemoryWriter : public Writer {
   std::vector<uint32_t> block_;
 
  private:
+  void readRecord();
   // Element `extend(id * stride + start) - origin`, where that lies within the array.
   struct Indexing {
     uint32_t size;

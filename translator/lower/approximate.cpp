@@ -123,8 +123,10 @@ void lowerLg2(Emitter& e) {
 }
 
 void lowerEx2(Emitter& e) {
+  // A subnormal source gives 1, flushed or not.
+  if (typeAt(e) == Type::F32) return setResult(e, exp2(source(e, 1, Type::F32), has(e, "ftz")));
   // What a float would flush is zero as an f16 too.
-  mapFloats(e, [&](Floats x) { return exp2(x[0], has(e, "ftz") || typeAt(e) != Type::F32); });
+  mapFloats(e, [](Floats x) { return exp2(x[0], true); });
 }
 
 void lowerTanh(Emitter& e) {

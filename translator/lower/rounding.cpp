@@ -52,11 +52,8 @@ Expr steppedSum(Expr a, Expr b, Rounding mode) {
 
 // expf takes a floor by adding a bounded multiple of a whole number to a large constant. Then the
 // sum is positive, taking it from c is exact, and the error cannot underflow.
-bool isFloorIdiom(Expr a, Expr b, Expr c) {
-  const auto factor = b.constantFloat();
-  const auto addend = c.constantFloat();
-  return factor && addend && a.is(Fact::InUnitInterval) && *factor == std::trunc(*factor) &&
-         2 * std::fabs(*factor) < *addend && *addend < 0x1p100F;
+Expr isFloorIdiom(Expr factor, Expr addend) {
+  return equal(factor, trunc(factor)) & (abs(factor) * 2 < addend) & (addend < 0x1p100);
 }
 
 Expr integerToFloat(Expr a, unsigned bits, Rounding mode) {
@@ -95,11 +92,14 @@ Expr roundedProduct(Expr a, Expr b, Rounding mode) {
 
 Expr roundedFma(Expr a, Expr b, Expr c, Rounding mode) {
   if (mode == Rounding::Nearest) return fma(a, b, c);
-  if (mode == Rounding::Down && isFloorIdiom(a, b, c)) {
+  if (mode == Rounding::Down) {
+    const Expr general = -roundedFma(-a, b, -c, Rounding::Up);
+    if (a.bits() != 32 || !a.is(Fact::InUnitInterval)) return general;
+    // The choice folds once registers have become constants.
     const Expr nearest = fma(a, b, c);
-    return (nearest.asSigned() + (fma(a, b, c - nearest).asSigned() >> 31)).asFloat();
+    const Expr floor = (nearest.asSigned() + (fma(a, b, c - nearest).asSigned() >> 31)).asFloat();
+    return select(isFloorIdiom(b, c), floor, general);
   }
-  if (mode == Rounding::Down) return -roundedFma(-a, b, -c, Rounding::Up);
   if (a.bits() == 64) {
     return callPure(mode == Rounding::Up ? "heddle_fma_up" : "heddle_fma_to_zero", {a, b, c});
   }

@@ -47,7 +47,7 @@ void orderLateStores(llvm::Module& module);
 // Loops must be in LLVM's simplified form.
 bool markSpinLoops(llvm::Module& module);
 
-// Computes rsqrt.approx with AVX-512's estimate, which gives the same bits in scalars and vectors.
-void useEstimates(llvm::Module& module);
+// Speeds up rsqrt.approx, min and max, with the same bits in scalars and vectors. It runs last.
+void useAvx512(llvm::Module& module);
 
 }  // namespace heddle::passes

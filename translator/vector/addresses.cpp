@@ -6,6 +6,23 @@ namespace heddle::vector {
 
 using namespace llvm;
 
+Runs Pattern::runs(int64_t element_bytes) const {
+  SmallVector<int64_t, 16> sorted = offsets;
+  sort(sorted);
+  sorted.erase(unique(sorted), sorted.end());
+  Runs runs{.length = 1U << countr_zero(sorted.size())};
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (sorted[i] - element_bytes != sorted[i - 1]) {
+      runs.length = std::min(runs.length, 1U << countr_zero(i));
+    }
+  }
+  for (size_t i = 0; i < sorted.size(); i += runs.length) runs.starts.push_back(sorted[i]);
+  for (const int64_t offset : offsets) {
+    runs.places.push_back(static_cast<int>(lower_bound(sorted, offset) - sorted.begin()));
+  }
+  return runs;
+}
+
 Addresses::Addresses(Gang& gang, const Instruction& access)
     : value(getLoadStorePointerOperand(&access)),
       shape(gang.shapes[value]),

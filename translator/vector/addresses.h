@@ -5,12 +5,21 @@
 
 namespace heddle::vector {
 
+// The elements that a part touches, as runs of adjacent ones.
+struct Runs {
+  unsigned length;                        // in elements: a power of two
+  llvm::SmallVector<int64_t, 16> starts;  // in bytes
+  llvm::SmallVector<int, 16> places;      // of each lane's element, once the runs are joined
+};
+
 // The byte offsets of one part's lanes from their group's leader.
 struct Pattern {
   llvm::SmallVector<int64_t, 16> offsets;
   int64_t least;
   int64_t span;                   // from the first byte to the end of the last element
   std::optional<int64_t> stride;  // if it is the same between all neighbours
+
+  [[nodiscard]] Runs runs(int64_t element_bytes) const;
 };
 
 class Addresses {

@@ -317,6 +317,15 @@ Value* Gang::buffer(unsigned index) {
   return buffers_[index];
 }
 
+Value* Gang::warpRegisters(unsigned count) {
+  AllocaInst*& space = warp_registers_[count];
+  if (space == nullptr) {
+    space = variable(ArrayType::get(builder.getInt32Ty(), uint64_t{count} * kWarpSize));
+    space->setAlignment(Align(64));
+  }
+  return space;
+}
+
 namespace {
 
 // Vectors of other integers have no array's layout.

@@ -82,6 +82,8 @@ class Gang {
   llvm::AllocaInst* variable(llvm::Type* type);
   // One of a few buffers with 16 bytes for each lane, valid within one instruction.
   llvm::Value* buffer(unsigned index);
+  // A buffer of WarpRegisters, likewise.
+  llvm::Value* warpRegisters(unsigned count);
   llvm::Value* spill(llvm::ArrayRef<llvm::Value*> parts, unsigned index);
   Values reload(llvm::Value* buffer, const llvm::Type* type);
 
@@ -118,6 +120,7 @@ class Gang {
   std::vector<std::pair<Emitted, llvm::SmallVector<const llvm::Value*>>> emitted_;
   llvm::DenseMap<const llvm::Value*, Wide> variables_;
   Values buffers_;
+  llvm::SmallDenseMap<unsigned, llvm::AllocaInst*> warp_registers_;
 };
 
 // One function for each family of instructions.
@@ -130,6 +133,9 @@ void widenPrefetch(Gang& gang, const llvm::CallInst& prefetch);
 void widenAtomic(Gang& gang, const llvm::Instruction& atomic);
 void widenCall(Gang& gang, const llvm::CallInst& call);
 void widenWarpOperation(Gang& gang, const llvm::CallInst& call);
+
+// A scalar that is true only if the condition has this outcome in all lanes. Null if none is cheap.
+llvm::Value* quickTest(Gang& gang, const llvm::Value* condition, bool outcome, unsigned depth = 0);
 
 // The pointer for a widened address of the given space; or a vector of them.
 llvm::Value* pointerTo(Gang& gang, llvm::Value* address, unsigned space);

@@ -222,6 +222,31 @@ class Access {
         chunks.size() > 1 ? concatenateVectors(builder_, chunks) : chunks[0], picks);
   }
 
+  Value* loadRuns(Value* base, const Runs& runs) {
+    Values pieces;
+    Value* elements = Constant::getNullValue(vector_);
+    for (const auto [i, start] : enumerate(runs.starts)) {
+      if (runs.length == 1) {
+        elements = builder_.CreateInsertElement(elements, loadVector(base, start, element_), i);
+      } else {
+        pieces.push_back(loadVector(base, start, FixedVectorType::get(element_, runs.length)));
+      }
+    }
+    if (!pieces.empty())
+      elements = pieces.size() > 1 ? concatenateVectors(builder_, pieces) : pieces[0];
+    return builder_.CreateShuffleVector(elements, runs.places);
+  }
+
+  void storeRuns(Value* vector, Value* base, const Runs& runs) {
+    SmallVector<int> lanes(runs.starts.size() * runs.length);
+    for (const auto [lane, place] : enumerate(runs.places)) lanes[place] = static_cast<int>(lane);
+    for (const auto [i, start] : enumerate(runs.starts)) {
+      Value* piece =
+          builder_.CreateShuffleVector(vector, ArrayRef(lanes).slice(i * runs.length, runs.length));
+      builder_.CreateAlignedStore(piece, addresses_.at(base, start), Align(1));
+    }
+  }
+
   // For lanes at a short stride: which lane each element of their span belongs to, or else the
   // first index of a shuffle's second operand. Empty for other patterns.
   [[nodiscard]] SmallVector<int> ownersOf(const Pattern& pattern) const {
@@ -245,7 +270,7 @@ class Access {
     Value* base = addresses_.partPointer(part);
     if (safe && pattern.stride == size_) return loadVector(base, pattern.least, vector_);
     if (safe && pattern.span <= 4 * size_ * gang_.lanes()) return loadAndShuffle(base, pattern);
-    if (isSparse(part) || (safe && (!gang_.options.compact || size_ < 4))) {
+    if (isSparse(part)) {
       Value* vector = Constant::getNullValue(vector_);
       for (const auto [i, offset] : enumerate(pattern.offsets)) {
         if ((possible(part) >> i & 1) == 0) continue;
@@ -254,6 +279,10 @@ class Access {
         vector = builder_.CreateInsertElement(vector, loadScalar(pointer), i);
       }
       return vector;
+    }
+    if (const Runs runs = pattern.runs(size_);
+        safe && (!gang_.options.compact || size_ < 4 || runs.length > 1)) {
+      return loadRuns(base, runs);
     }
     if (pattern.stride == size_ && hasMaskedMoves()) {
       return loadContiguous(addresses_.at(base, pattern.least), part);
@@ -355,6 +384,11 @@ class Access {
     };
     if (regular && addresses_.patternOf(part).stride == size_ && !isSparse(part)) {
       return storeContiguous(vector, regular_pointer(0), part, addresses_.neighboursAreSafe());
+    }
+    if (regular && gang_.allActive()) {
+      if (const Runs runs = addresses_.patternOf(part).runs(size_); runs.length > 1) {
+        return storeRuns(vector, addresses_.partPointer(part), runs);
+      }
     }
     if (regular && !isSparse(part) && gang_.options.mask_registers) {
       const Pattern pattern = addresses_.patternOf(part);

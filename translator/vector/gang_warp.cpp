@@ -131,7 +131,7 @@ class WarpWidener {
     const unsigned inputs = call_.arg_size() - kFirstInput;
     const unsigned outputs = call_.getType()->getStructNumElements();
     VectorType* part = gang_.partType(word_);
-    Value* registers = gang_.variable(ArrayType::get(part, uint64_t{inputs + outputs} * per_warp_));
+    Value* registers = gang_.warpRegisters(inputs + outputs);
     const auto address = [&](unsigned index) {
       return builder_.CreateConstGEP1_32(part, registers, index);
     };

@@ -1,6 +1,7 @@
-// A gang's memory comes in short runs with long jumps between them: a grid-stride loop jumps by the
-// grid, and a tile by the matrix's row. The CPU's prefetchers follow neither.
-#include <llvm/IR/Module.h>
+// A gang's memory comes in short bursts with jumps or pauses between them: a grid-stride loop jumps
+// by the grid, a tile by the matrix's row, and a block pauses at barriers. That defeats the CPU's
+// own prefetchers.
+#include <llvm/IR/InstIterator.h>
 
 #include <set>
 
@@ -17,10 +18,11 @@ constexpr int64_t kLineBytes = 64;
 // Steps up to this are left to the CPU.
 constexpr int64_t kShortStep = 128;
 constexpr size_t kMostPrefetches = 64;
-// How many accesses to keep in flight for each vector, and the farthest look ahead, in steps.
+// How many accesses to keep in flight for each vector, and how far to look ahead, in steps.
 constexpr unsigned kInFlight = 8;
+constexpr unsigned kNearest = 2;
 constexpr unsigned kFarthest = 4;
-constexpr unsigned kBlocksAhead = 2;
+constexpr unsigned kBlocksAhead = 3;
 
 // What an address gains in one iteration of a loop, or else from one block to the next. It is only
 // a hint, so wraps are ignored.
@@ -120,19 +122,22 @@ void prefetch(Instruction& access, Value* step, unsigned ahead) {
   if (pointer == nullptr || pointer->getSrcTy() != step->getType()) return;
   Value* address =
       builder.CreateAdd(pointer->getOperand(0), builder.CreateMul(step, builder.getInt64(ahead)));
-  constexpr unsigned kAllCaches = 3;
+  // Lines that are a power of two apart would evict each other from the first level.
+  constexpr unsigned kSecondLevel = 2;
   builder.CreateIntrinsic(llvm::Intrinsic::prefetch, builder.getPtrTy(),
                           {builder.CreateIntToPtr(address, builder.getPtrTy()), builder.getInt32(0),
-                           builder.getInt32(kAllCaches), builder.getInt32(1)});
+                           builder.getInt32(kSecondLevel), builder.getInt32(1)});
 }
 
 }  // namespace
 
 void addPrefetches(Function& kernel, const Layout& layout) {
-  if (getenv("NOPF")) return;
   const Flow flow(kernel);
   const bool tiled = layout.block[1] * layout.block[2] >= 4;
-  if (layout.slots() < layout.lanes || (flow.loops().empty() && !tiled)) return;
+  const bool bursts = tiled || any_of(instructions(kernel), [](const Instruction& instruction) {
+                        return intrinsicOf(&instruction) == Intrinsic::Barrier;
+                      });
+  if (layout.slots() < layout.lanes || (flow.loops().empty() && !bursts)) return;
   Lanes lanes = alignedLanes(layout.lanes, layout.lanes);
   lanes.may_wrap = lanes.lockstep = true;
   const Analyses analyses(flow, lanes);
@@ -143,7 +148,7 @@ void addPrefetches(Function& kernel, const Layout& layout) {
   for (BasicBlock* block : flow.order()) {
     const Loop* loop = flow.loops().getLoopFor(block);
     for (Instruction& access : *block) {
-      if ((loop == nullptr && !tiled) || !isWorthPrefetching(access, analyses)) continue;
+      if ((loop == nullptr && !bursts) || !isWorthPrefetching(access, analyses)) continue;
       const auto [base, displacement] = splitDisplacement(getLoadStorePointerOperand(&access));
       if (!lines.emplace(loop, base, (displacement + kLineBytes / 2) >> Log2_64(kLineBytes)).second)
         continue;
@@ -159,8 +164,9 @@ void addPrefetches(Function& kernel, const Layout& layout) {
     const int64_t ignored = loop != nullptr && !tiled ? kShortStep : 0;
     if (step == nullptr || (fixed != nullptr && std::abs(fixed->getSExtValue()) <= ignored))
       continue;
-    prefetch(*access, step,
-             loop != nullptr ? std::clamp(kInFlight / counts[loop], 1U, kFarthest) : kBlocksAhead);
+    prefetch(
+        *access, step,
+        loop != nullptr ? std::clamp(kInFlight / counts[loop], kNearest, kFarthest) : kBlocksAhead);
   }
 }
 

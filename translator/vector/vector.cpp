@@ -19,7 +19,7 @@ constexpr size_t kSmallKernel = 1000;
 constexpr uint64_t kMaxFrameBytes = 1U << 30;
 
 constexpr std::string_view kAfterWidening =
-    "function(mem2reg,early-cse,adce,simplifycfg,loop-mssa(licm)),always-inline,globaldce";
+    "function(mem2reg,early-cse,adce,simplifycfg,loop-mssa(licm),sink),always-inline,globaldce";
 
 Error refusal(std::string reason) { return {Error::Kind::Unsupported, std::move(reason)}; }
 

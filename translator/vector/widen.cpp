@@ -233,13 +233,21 @@ class Lineariser {
       if (node.edges.size() > 1) take_if(gang_.lane(conditionOf(node), 0), 0);
       return takeTogether(node, node.edges.back(), inputs.back());
     }
+    const auto has_shortcut = [&](const Edge& edge) {
+      return gang_.allActive() && gang_.options.all_lanes_path &&
+             edge.possible == lowMask(gang_.width());
+    };
+    const std::array quick{
+        has_shortcut(node.edges[0]) ? quickTest(gang_, conditionOf(node), true) : nullptr,
+        has_shortcut(node.edges[1]) ? quickTest(gang_, conditionOf(node), false) : nullptr};
     Value* chosen = gang_.bits(conditionOf(node));
     const std::array masks{builder_.CreateAnd(chosen, gang_.mask()),
                            builder_.CreateAnd(builder_.CreateNot(chosen), gang_.mask())};
+    for (const auto [index, test] : enumerate(quick)) {
+      if (test != nullptr) take_if(test, index);
+    }
     for (const auto [index, edge] : enumerate(node.edges)) {
-      const bool worthwhile = gang_.allActive() && gang_.options.all_lanes_path &&
-                              edge.possible == lowMask(gang_.width());
-      if (worthwhile) take_if(isAll(masks[index]), index);
+      if (has_shortcut(edge) && quick[index] == nullptr) take_if(isAll(masks[index]), index);
     }
     for (const auto [edge, input, mask] : zip(node.edges, inputs, masks)) {
       take(node, edge, input, mask,

@@ -178,7 +178,6 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   const Flow flow(region);
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
                                                   : chooseWidth(flow, kernel_size, layout, cpu);
-  if (getenv("XW")) width = atoi(getenv("XW"));
   width = std::min(width, widestFor(layout));
   if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);

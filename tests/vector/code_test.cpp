@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "tests/support/ptx_runner.h"
 
 namespace heddle::test {
@@ -179,6 +181,27 @@ TEST_P(GeneratedCode, ThreadsThatWalkRaggedArraysRunOneByOne) {
                              jit::Listing::None);
   EXPECT_EQ(found.reason, "gangs of 1 lane");
   EXPECT_TRUE(found.traits.hasOtherWidth(0));
+}
+
+TEST_P(GeneratedCode, GangsFindTheThreadsThatHaveRaggedWork) {
+  // Thread i sums a[i] to a[i + b[i]] if b[i] is odd.
+  const std::string body =
+      R"(ld.global.u32 %r2, [%pb]; and.b32 %r3, %r2, 1; setp.eq.s32 %p0, %r3, 0;
+      @%p0 bra DONE; mad.wide.s32 %d0, %r2, 4, %pa; mov.u32 %r3, 0;
+      LOOP: ld.global.u32 %r4, [%d0]; add.s32 %r3, %r3, %r4; add.s64 %d0, %d0, -4;
+      sub.s32 %r2, %r2, 1; setp.ge.s32 %p0, %r2, 0; @%p0 bra LOOP; st.global.u32 [%pb], %r3;)";
+  EXPECT_THAT(llvm(body), AllOf(ContainsRegex("load <(8|16) x i32>"), hasNoGatherOrScatter()));
+  std::vector<int> a(256);
+  std::iota(a.begin(), a.end(), 0);
+  std::vector<int> b(200);
+  std::vector<int> expected(200);
+  for (int i = 0; i < 200; ++i) {
+    b[i] = i * i % 23;
+    expected[i] = b[i] % 2 == 0 ? b[i] : std::accumulate(&a[i], &a[i + b[i] + 1], 0);
+  }
+  const Config config{.grid = {2, 1, 1}, .block = {100, 1, 1}, .vector_lanes = avx512() ? 16U : 8U};
+  ASSERT_TRUE(PtxRunner(kernel(body)).run("k", config, a.data(), b.data(), 0).ok());
+  EXPECT_EQ(b, expected);
 }
 
 }  // namespace

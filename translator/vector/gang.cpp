@@ -12,8 +12,8 @@ Gang::Gang(IRBuilder<>& builder, const GangOptions& options, const Analyses& ana
       options(options),
       analyses(analyses),
       shapes(analyses.shapes),
-      first(first),
-      invariants_(invariants) {}
+      invariants(invariants),
+      first(first) {}
 
 Value* Gang::argument(unsigned index) const {
   return builder.GetInsertBlock()->getParent()->getArg(index);
@@ -139,7 +139,7 @@ Wide& Gang::find(const Value* value) {
     wide.leaders = {constant->getType() == type
                         ? constant
                         : ConstantFoldCastOperand(Instruction::PtrToInt, constant, type, data)};
-  } else if (Value* invariant = invariants_.lookup(value)) {
+  } else if (Value* invariant = invariants.lookup(value)) {
     wide.leaders = {invariant};
   } else {
     wide = variableOf(value);
@@ -360,6 +360,24 @@ Values Gang::reload(Value* buffer, const Type* type) {
   return result;
 }
 
+void Gang::forActiveLanes(function_ref<void(Value*)> body) {
+  BasicBlock* before = builder.GetInsertBlock();
+  BasicBlock* loop = newBlock("lane");
+  builder.CreateBr(loop);
+  builder.SetInsertPoint(loop);
+  PHINode* left = builder.CreatePHI(maskType(), 2);
+  left->addIncoming(mask(), before);
+  Value* current =
+      builder.CreateZExt(builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()),
+                         builder.getInt64Ty());
+  body(current);
+  Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(maskType(), 1)));
+  left->addIncoming(rest, builder.GetInsertBlock());
+  BasicBlock* after = newBlock("lanes.done");
+  builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
+  builder.SetInsertPoint(after);
+}
+
 SmallVector<Wide, 2> Gang::eachLane(ArrayRef<const Value*> inputs, ArrayRef<Type*> results,
                                     LaneBody body) {
   Values operands;
@@ -371,32 +389,20 @@ SmallVector<Wide, 2> Gang::eachLane(ArrayRef<const Value*> inputs, ArrayRef<Type
     for (Value* result : body(operands)) wides.push_back({.leaders = {result}});
     return wides;
   }
-  BasicBlock* before = builder.GetInsertBlock();
-  BasicBlock* loop = newBlock("lane");
-  builder.CreateBr(loop);
-  builder.SetInsertPoint(loop);
-  PHINode* left = builder.CreatePHI(maskType(), 2);
-  left->addIncoming(mask(), before);
-  Value* current =
-      builder.CreateZExt(builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()),
-                         builder.getInt64Ty());
-  for (const auto [operand, input] : zip(operands, inputs)) {
-    if (shapes[input].uniform()) continue;
-    Type* type = scalarType(input->getType());
-    Type* stored = storedType(type);
-    operand = resize(builder,
-                     builder.CreateLoad(stored, builder.CreateGEP(stored, operand, current)), type);
-  }
-  for (const auto [index, result] : enumerate(body(operands))) {
-    Type* stored = storedType(result->getType());
-    builder.CreateStore(resize(builder, result, stored),
-                        builder.CreateGEP(stored, buffer(inputs.size() + index), current));
-  }
-  Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(maskType(), 1)));
-  left->addIncoming(rest, builder.GetInsertBlock());
-  BasicBlock* after = newBlock("lanes.done");
-  builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
-  builder.SetInsertPoint(after);
+  forActiveLanes([&](Value* current) {
+    for (const auto [operand, input] : zip(operands, inputs)) {
+      if (shapes[input].uniform()) continue;
+      Type* type = scalarType(input->getType());
+      Type* stored = storedType(type);
+      operand = resize(
+          builder, builder.CreateLoad(stored, builder.CreateGEP(stored, operand, current)), type);
+    }
+    for (const auto [index, result] : enumerate(body(operands))) {
+      Type* stored = storedType(result->getType());
+      builder.CreateStore(resize(builder, result, stored),
+                          builder.CreateGEP(stored, buffer(inputs.size() + index), current));
+    }
+  });
   for (const auto [index, type] : enumerate(results)) {
     wides.push_back({.parts = reload(buffer(inputs.size() + index), type)});
   }

@@ -33,6 +33,7 @@ class Gang {
   const GangOptions& options;
   const Analyses& analyses;
   const ShapeAnalysis& shapes;
+  const Invariants& invariants;
   llvm::Value* const first;
 
   [[nodiscard]] unsigned width() const { return options.width; }
@@ -87,6 +88,8 @@ class Gang {
   llvm::Value* spill(llvm::ArrayRef<llvm::Value*> parts, unsigned index);
   Values reload(llvm::Value* buffer, const llvm::Type* type);
 
+  // Emits a loop whose body gets the index of each active lane, as an i64.
+  void forActiveLanes(llvm::function_ref<void(llvm::Value*)> body);
   // Runs `body` for each active lane in turn, on that lane's `inputs`.
   using LaneBody = llvm::function_ref<Values(llvm::ArrayRef<llvm::Value*>)>;
   llvm::SmallVector<Wide, 2> eachLane(llvm::ArrayRef<const llvm::Value*> inputs,
@@ -111,7 +114,6 @@ class Gang {
   Values regularParts(const llvm::Value* value);
   llvm::Value* regularBits(const llvm::Value* value);
 
-  const Invariants& invariants_;
   llvm::Value* mask_ = nullptr;
   uint64_t possible_ = 0;
   llvm::DenseMap<const llvm::Value*, Wide> values_;

@@ -77,7 +77,7 @@ Result<std::string> buildVectorTier(llvm::Module& module, const Specialisation& 
     const GangOptions options = chooseGang(*region.code, size, layout, cpu, specialisation);
     widths.insert(options.width);
     if (&region == heaviest && specialisation.gang_width == 0 && !traits.waits_on_memory) {
-      llvm::copy(otherWidths(*region.code, size, layout, options.width,
+      llvm::copy(otherWidths(*region.code, size, layout, options,
                              regions.size() > 1 || traits.static_shared_bytes != 0),
                  traits.other_widths.begin());
     }

@@ -104,6 +104,7 @@ class Lineariser {
       for (const BasicBlock* exit : exits) node.pending.set(flow_.position(exit));
     }
     if (node.may_be_empty) planStep(node.pending, nullptr);
+    if (node.block == gang_.options.solo) return planStep(node.pending, nullptr);
     const Value* condition = conditionOf(node);
     for (const auto [index, next] : enumerate(successors(node.block))) {
       const uint64_t possible =
@@ -124,7 +125,8 @@ class Lineariser {
 
   [[nodiscard]] bool hasAllLanesCopy(const Node& node) const {
     return node.pending.none() ||
-           (gang_.options.all_lanes_path && node.possible == lowMask(gang_.width()));
+           (gang_.options.all_lanes_path && node.possible == lowMask(gang_.width()) &&
+            node.block != gang_.options.solo);
   }
 
   BasicBlock* allLanesCopy(Node& node) { return copyOf(node, node.all_lanes, false); }
@@ -167,7 +169,9 @@ class Lineariser {
         branchIf(isAll(mask), allLanesCopy(node));
     }
     gang_.beginBlock(mask, node.possible);
-    if (indexOf(node) != 0) {
+    if (node.block == gang_.options.solo) {
+      emitSolo();
+    } else if (indexOf(node) != 0) {
       for (const Instruction& instruction : *node.block) widenInstruction(gang_, instruction);
     }
     for (Node* later : node.anchored) {
@@ -176,6 +180,17 @@ class Lineariser {
     }
     gang_.endBlock();
     emitBranch(node);
+  }
+
+  void emitSolo() {
+    const GangOptions options{.may_wrap = gang_.options.may_wrap};
+    const Analyses analyses(flow_, lanesOf(options));
+    gang_.forActiveLanes([&](Value* lane) {
+      Value* slot =
+          builder_.CreateAdd(gang_.first, builder_.CreateTrunc(lane, builder_.getInt32Ty()));
+      Gang thread(builder_, options, analyses, gang_.invariants, slot);
+      Lineariser(thread, flow_).emit();
+    });
   }
 
   using Inputs = SmallVector<std::pair<const PHINode*, Wide>>;

@@ -66,11 +66,11 @@ bool followsCounter(const Value* value, const Loop& loop, const ShapeAnalysis& s
 }
 
 struct Survey {
-  unsigned pressure = 0;    // in vectors, in the innermost loops if there are any
-  unsigned arithmetic = 0;  // floating-point operations in those loops
-  unsigned walks = 0;       // accesses there with which each thread walks its own array
-  bool ragged = false;      // and lanes leave such a loop at different times
-  bool irregular = false;   // some access needs a gather or a scatter
+  unsigned pressure = 0;         // in vectors, in the innermost loops if there are any
+  unsigned arithmetic = 0;       // floating-point operations in those loops
+  unsigned walks = 0;            // accesses there with which each thread walks its own array
+  const Loop* ragged = nullptr;  // the first such loop that lanes leave at different times
+  bool irregular = false;        // some access needs a gather or a scatter
 };
 
 Survey survey(const Flow& flow, const Analyses& analyses) {
@@ -92,7 +92,7 @@ Survey survey(const Flow& flow, const Analyses& analyses) {
       if (irregular && getLoadStoreAddressSpace(&instruction) == lower::kHostSpace &&
           followsCounter(address, *loop, shapes)) {
         ++result.walks;
-        result.ragged |= shapes.diverges(loop);
+        if (result.ragged == nullptr && shapes.diverges(loop)) result.ragged = loop;
       }
     }
   }
@@ -114,12 +114,45 @@ unsigned chooseWidth(const Flow& flow, size_t kernel_size, const Layout& layout,
   // Where each thread walks its own array, gathers cost more than vectors save, and each lane needs
   // a cache line of its own.
   if (found.walks != 0 && found.arithmetic < 4 * found.walks) {
-    return found.ragged ? 1 : layout.lanes;
+    return found.ragged != nullptr ? 1 : layout.lanes;
   }
   unsigned parts = bit_floor(std::max(1U, cpu.registers * 5 / 4 / std::max(found.pressure, 1U)));
   parts = std::min(parts, flow.loops().empty() ? kMaxParts / 2 : kMaxParts);
   while (parts > 1 && kernel_size * parts > kWideningBudget) parts /= 2;
   return parts * layout.lanes;
+}
+
+bool dependsOnData(const Value* value, unsigned depth = 0) {
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (instruction == nullptr || depth > 6) return false;
+  if (isa<LoadInst>(instruction)) return !instruction->hasMetadata(LLVMContext::MD_invariant_load);
+  return any_of(instruction->operands(),
+                [&](const Value* one) { return dependsOnData(one, depth + 1); });
+}
+
+// The block behind a test of data that most threads may fail before they reach a ragged loop, as in
+// a search's frontier. Gangs can make that test, though the loop is best left to single threads.
+const BasicBlock* findSolo(const Flow& flow, const Layout& layout) {
+  const Loop* ragged = survey(flow, layout).ragged;
+  if (ragged == nullptr) return nullptr;
+  for (const BasicBlock* block = flow.order().front();;) {
+    const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
+    const bool has_effect = any_of(*block, [](const Instruction& instruction) {
+      return instruction.mayHaveSideEffects() && !isPrefetch(instruction);
+    });
+    if (branch == nullptr || has_effect) return nullptr;
+    const auto next = find_if(successors(block), [&](const BasicBlock* one) {
+      return one->getSinglePredecessor() == block &&
+             flow.dominators().dominates(one, ragged->getHeader());
+    });
+    if (next == succ_end(block)) return nullptr;
+    if (branch->isConditional() && dependsOnData(branch->getCondition())) {
+      // A test of the loop's own bounds passes most threads.
+      const auto* compare = dyn_cast<ICmpInst>(branch->getCondition());
+      return compare == nullptr || compare->isEquality() ? *next : nullptr;
+    }
+    block = *next;
+  }
 }
 
 // Whether to give each gang code of its own. That pays if the region is short and its branches on
@@ -178,7 +211,9 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   const Flow flow(region);
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
                                                   : chooseWidth(flow, kernel_size, layout, cpu);
-  width = std::min(width, widestFor(layout));
+  const bool may_filter = width == 1 && specialisation.gang_width == 0 && !needsWholeWarps(region);
+  const BasicBlock* solo = may_filter ? findSolo(flow, layout) : nullptr;
+  width = std::min(solo != nullptr ? kMaxWidth : width, widestFor(layout));
   if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);
   const size_t size = kernel_size * (width / lanes);
@@ -187,7 +222,8 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
                       .mask_registers = cpu.mask_registers,
                       .may_wrap = !specialisation.large,
                       .all_lanes_path = size <= kAllLanesBudget,
-                      .compact = size > kWideningBudget};
+                      .compact = size > kWideningBudget,
+                      .solo = solo};
   options.unrolled = shouldUnroll(flow, layout, options);
   return options;
 }
@@ -203,7 +239,8 @@ size_t weightOf(Function& region) {
 }
 
 std::vector<uint8_t> otherWidths(Function& region, size_t kernel_size, const Layout& layout,
-                                 unsigned chosen, bool has_shared_memory) {
+                                 const GangOptions& options, bool has_shared_memory) {
+  const unsigned chosen = options.solo != nullptr ? 1 : options.width;
   const Flow flow(region);
   unsigned widest = std::min(widestFor(layout), kMaxParts * layout.lanes);
   while (widest > chosen && kernel_size * widest > 2 * kWideningBudget * layout.lanes) widest /= 2;

@@ -24,6 +24,6 @@ size_t weightOf(llvm::Function& region);
 
 // Where the model is unsure of the heaviest region, the widths that are worth timing.
 std::vector<uint8_t> otherWidths(llvm::Function& region, size_t kernel_size, const Layout& layout,
-                                 unsigned chosen, bool has_shared_memory);
+                                 const GangOptions& options, bool has_shared_memory);
 
 }  // namespace heddle::vector

@@ -72,6 +72,7 @@ struct KernelTraits {
   uint32_t static_shared_bytes = 0;  // dynamic shared memory starts here
   uint32_t local_bytes = 0;          // the stack that one thread needs, recursion aside
   bool recursive = false;
+  bool flushes_subnormals = false;  // it must run with the CPU set to treat them as zeros
   uint64_t scratch_bytes = 0;
   // Gang widths that may be faster than the translator's choice, the likeliest first; then zeros.
   std::array<uint8_t, 4> other_widths{};

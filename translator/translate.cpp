@@ -23,14 +23,16 @@ constexpr std::string_view kAfterThreads =
 
 Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& kernel,
                                const Specialisation& specialisation,
-                               const passes::Pipeline& pipeline, llvm::LLVMContext& context) {
-  auto lowered = lower::lowerKernel(program, kernel, context);
+                               const passes::Pipeline& pipeline, llvm::LLVMContext& context,
+                               Tier tier) {
+  auto lowered = lower::lowerKernel(program, kernel, context, tier == Tier::Vector);
   if (!lowered) return lowered.error();
   Translation result{std::move(lowered->module)};
   llvm::Module& module = *result.module;
   module.setTargetTriple(pipeline.machine().getTargetTriple());
   result.traits.static_shared_bytes = lowered->footprint.static_shared_bytes;
   result.traits.local_bytes = lowered->footprint.local_bytes;
+  result.traits.flushes_subnormals = lowered->cpu_flushes;
 
   passes::specialise(module, specialisation);
   pipeline.run(module, kToSsa);
@@ -50,7 +52,7 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
   const passes::Pipeline pipeline(machine, specialisation.verify);
   std::string reason = "the threads tier was asked for";
   if (!specialisation.force_threads) {
-    auto result = scalarForm(program, kernel, specialisation, pipeline, context);
+    auto result = scalarForm(program, kernel, specialisation, pipeline, context, Tier::Vector);
     if (!result) return result;
     auto built = vector::buildVectorTier(*result->module, specialisation, pipeline, result->traits);
     if (built) {
@@ -60,7 +62,7 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
     reason = built.error().describe();
   }
 
-  auto result = scalarForm(program, kernel, specialisation, pipeline, context);
+  auto result = scalarForm(program, kernel, specialisation, pipeline, context, Tier::Threads);
   if (!result) return result;
   result->reason = std::move(reason);
   threads::buildThreadsTier(*result->module, specialisation.block, result->traits);

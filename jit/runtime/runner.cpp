@@ -1,6 +1,8 @@
 // Runs blocks on a runner's fiber, and leaves it when one waits or faults.
 #include "jit/runtime/runner.h"
 
+#include <xmmintrin.h>
+
 #include <algorithm>
 
 #include "jit/runtime/fault.h"
@@ -76,6 +78,9 @@ void Runner::runBlocks() {
   // Short enough that another block's fault is noticed soon.
   constexpr uint64_t kLongestRun = 256;
   const Code& code = grid_->code;
+  // The mode belongs to this fiber, so it ends with it.
+  constexpr unsigned kFlushToZeroAndDenormalsAreZero = 0x8040;
+  if (code.traits.flushes_subnormals) _mm_setcsr(_mm_getcsr() | kFlushToZeroAndDenormalsAreZero);
   while (blocks_.begin < blocks_.end && !grid_->stopped.load(std::memory_order_relaxed)) {
     id = positionOf(blocks_.begin, launch->grid);
     if (needsFibers(code.traits)) {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <numeric>
 
 #include "tests/support/ptx_runner.h"
@@ -165,6 +166,21 @@ TEST_P(GeneratedCode, ExponentialNeedsNoDoubles) {
       ld.global.f32 %f0, [%pa]; cvt.sat.f32.f32 %f0, %f0; fma.rm.f32 %f0, %f0, %f2, %f3;
       ex2.approx.ftz.f32 %f0, %f0; st.global.f32 [%pa], %f0;)"),
               Not(ContainsRegex("cvtps2pd|call")));
+}
+
+TEST_P(GeneratedCode, TheCpuFlushesWhereEveryOperationDoes) {
+  const std::string fast = R"(ld.global.f32 %f0, [%pa]; mul.ftz.f32 %f1, %f0, 0.25;
+      st.global.f32 [%pa], %f1;)";
+  const std::string mixed = fast + "mul.f32 %f1, %f0, 0.5; st.global.f32 [%pb], %f1;";
+  EXPECT_THAT(assembly(fast), Not(HasSubstr("vcmp")));
+  const float least = std::numeric_limits<float>::min();
+  for (const std::string& body : {fast, mixed}) {
+    float a = least;
+    float b = least / 2;
+    ASSERT_TRUE(PtxRunner(kernel(body)).run("k", {}, &a, &b, 0).ok());
+    EXPECT_EQ(std::bit_cast<uint32_t>(a), 0);
+    EXPECT_EQ(b * 2, least);  // so the caller's own mode is unchanged too
+  }
 }
 
 TEST_P(GeneratedCode, ReciprocalRootAndMaximumUseAvx512) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "translator/lower/flushing.h"
 #include "translator/lower/integer.h"
 #include "translator/lower/rounding.h"
 
@@ -62,7 +63,7 @@ std::vector<Expr> elementsOf(Emitter& e, size_t position, Type type) {
     elements = {whole.resized(bits), (whole >> bits).resized(bits)};
     if (element == Type::F32) elements = {elements[0].asFloat(), elements[1].asFloat()};
   }
-  const bool flush = has(e, "ftz") && ptx::isFloat(element);
+  const bool flush = has(e, "ftz") && ptx::isFloat(element) && !cpuFlushes(e);
   for (Expr& a : elements) a = valueOf(element, flush ? flushed(element, a) : a);
   return elements;
 }
@@ -77,6 +78,7 @@ void mapFloats(Emitter& e, const std::function<Expr(Floats)>& operation) {
   const Rounding narrowing = element == Type::BF16 ? roundingOf(e) : Rounding::Nearest;
   const auto result = [&](size_t i) {
     const Expr d = roundedTo(element, limited(e, operation(operands[i])), narrowing);
+    if (cpuFlushes(e)) return d.known(Fact::NotSubnormal);
     return has(e, "ftz") ? flushed(element, d) : d;
   };
   setResult(e, operands.size() == 1 ? result(0) : join(result(1), result(0)));

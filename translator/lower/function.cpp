@@ -8,6 +8,7 @@
 #include <cstddef>
 
 #include "translator/lower/emitter.h"
+#include "translator/lower/flushing.h"
 #include "translator/lower/lower.h"
 
 namespace heddle::lower {
@@ -283,23 +284,27 @@ void FunctionLowering::run() {
 }
 
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
-                            llvm::LLVMContext& context) {
+                            llvm::LLVMContext& context, bool may_use_cpu_flushing) {
   const auto reach = ptx::reach(program, kernel);
   if (!reach) return reach.error();
   auto module = std::make_unique<llvm::Module>(kernel.name, context);
   module->setDataLayout(kDataLayout);
   KernelLowering whole{program.index(), kernel, *reach, *module,
                        llvm::DenseMap<uint32_t, llvm::Function*>()};
+  whole.cpu_flushes = may_use_cpu_flushing && flushesThroughout(*reach);
   for (const ptx::Body& body : reach->bodies) {
     const ptx::Symbol& symbol = whole.index.symbols[body.symbol];
     if (const auto error = checkRunnable(whole.index, symbol)) return *error;
     whole.functions[body.symbol] = declareFunction(*module, symbol);
+    if (whole.cpu_flushes) {
+      whole.functions[body.symbol]->addFnAttr("denormal-fp-math", "preserve-sign");
+    }
   }
   for (const ptx::Body& body : reach->bodies) {
     FunctionLowering(whole, body).run();
     if (whole.error) return *whole.error;
   }
-  return Lowered{std::move(module), reach->footprint};
+  return Lowered{std::move(module), reach->footprint, whole.cpu_flushes};
 }
 
 }  // namespace heddle::lower

@@ -21,6 +21,7 @@ struct KernelLowering {
   // By symbol. A device function takes a pointer to each result, then one to each parameter.
   llvm::DenseMap<uint32_t, llvm::Function*> functions;
   std::optional<Error> error;  // the first
+  bool cpu_flushes = false;    // see flushing.h
 };
 
 class FunctionLowering {

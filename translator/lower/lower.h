@@ -44,10 +44,11 @@ inline constexpr const char* kDataLayout =
 struct Lowered {
   std::unique_ptr<llvm::Module> module;
   ptx::Footprint footprint;
+  bool cpu_flushes;  // it must run with KernelTraits::flushes_subnormals
 };
 
 // Parses and lowers the kernel and what it reaches. Registers are allocas, for SROA to promote.
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
-                            llvm::LLVMContext& context);
+                            llvm::LLVMContext& context, bool may_use_cpu_flushing);
 
 }  // namespace heddle::lower

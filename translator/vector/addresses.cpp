@@ -188,7 +188,11 @@ Addresses::Test Addresses::testStride(int64_t stride) {
   Test test{builder_.getInt1(stride % scale_ == 0)};
   Value* astray = nullptr;
   for (const auto [part, term] : enumerate(terms)) {
-    Value* first = builder_.CreateExtractElement(term, uint64_t{0});
+    // Under a mask, the lanes at the ends are the likeliest to be inactive and astray.
+    const uint64_t sample = gang_.allActive() ? 0 : gang_.lanes() / 2;
+    Value* first = builder_.CreateExtractElement(term, sample);
+    first =
+        builder_.CreateSub(first, ConstantInt::get(first->getType(), sample * (stride / scale_)));
     test.starts.push_back(compose(first));
     Value* firsts = builder_.CreateVectorSplat(gang_.lanes(), first);
     Value* steps = gang_.constantPart(first->getType(), 0,

@@ -66,10 +66,12 @@ void store(const std::string& key, std::string_view entry) {
 
 std::string describe(const Specialisation& specialisation) {
   // A field that is added to Specialisation must be added to the cache's key.
-  const auto& [block, force_threads, gang_width, vector_lanes, verify, large] = specialisation;
+  const auto& [block, force_threads, gang_width, vector_lanes, verify, large, tool] =
+      specialisation;
   std::ostringstream text;
   text << block[0] << ' ' << block[1] << ' ' << block[2] << ' ' << force_threads << ' '
-       << gang_width << ' ' << vector_lanes << ' ' << verify << ' ' << large;
+       << gang_width << ' ' << vector_lanes << ' ' << verify << ' ' << large << ' '
+       << static_cast<int>(tool);
   return text.str();
 }
 
@@ -197,7 +199,9 @@ Library::~Library() = default;
 const ptx::Program& Library::program() const { return *state_->program; }
 
 CodeResult Library::code(const ptx::Kernel& kernel, const Dim3& block) {
-  return code(kernel, {.block = block, .force_threads = settings().mode != Mode::Auto});
+  return code(
+      kernel,
+      {.block = block, .force_threads = settings().mode != Mode::Auto, .tool = settings().tool});
 }
 
 CodeResult Library::code(const ptx::Kernel& kernel, const Specialisation& specialisation) {

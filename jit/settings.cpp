@@ -86,6 +86,8 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   if (const auto mode = reader.choice("HEDDLE_MODE", kModeNames)) {
     result.mode = static_cast<Mode>(*mode);
   }
+  result.tool = static_cast<Tool>(reader.choice("HEDDLE_TOOL", kToolNames).value_or(0));
+  result.perf_map = reader.choice("HEDDLE_PERF_MAP", kSwitch).value_or(1) == 0;
   if (result.mode == Mode::Sequential) result.workers = 1;
   if (const auto cpu = reader.choice("HEDDLE_CPU", kCpuLevels)) result.cpu = kCpuLevels.at(*cpu);
   result.tune = reader.choice("HEDDLE_TUNE", kSwitch).value_or(0) == 0;

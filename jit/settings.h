@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "jit/log.h"
+#include "translator/tool.h"
 
 namespace heddle {
 
 enum class Mode : uint8_t { Auto, Threads, Sequential };
 
 inline constexpr std::array<std::string_view, 3> kModeNames{"auto", "threads", "sequential"};
+inline constexpr std::array<std::string_view, 4> kToolNames{"none", "debug", "check", "profile"};
 inline constexpr std::array<std::string_view, 5> kLogLevelNames{"off", "error", "warn", "info",
                                                                 "debug"};
 inline constexpr unsigned kMaxWorkers = 1024;
@@ -24,6 +26,8 @@ struct Settings {
   unsigned workers = 1;
   unsigned devices = 1;
   Mode mode = Mode::Auto;
+  Tool tool = Tool::None;
+  bool perf_map = false;
   std::string cpu;  // empty for the host
   bool tune = true;
   bool cache = true;

@@ -21,11 +21,24 @@ constexpr std::string_view kScalar =
 constexpr std::string_view kAfterThreads =
     "always-inline,globaldce,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 
+// A tool's pass sees every access and branch of the PTX, each with its debug::placeOf. Registers
+// are still allocas, and nothing is inlined.
+void instrument(llvm::Module& /*module*/, const Specialisation& specialisation,
+                const passes::Pipeline& /*pipeline*/) {
+  switch (specialisation.tool) {
+    case Tool::None:
+    case Tool::Debug:
+    case Tool::Check:
+    case Tool::Profile: break;
+  }
+}
+
 Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& kernel,
                                const Specialisation& specialisation,
                                const passes::Pipeline& pipeline, llvm::LLVMContext& context,
                                Tier tier) {
-  auto lowered = lower::lowerKernel(program, kernel, context, tier == Tier::Vector);
+  auto lowered =
+      lower::lowerKernel(program, kernel, context, tier == Tier::Vector, specialisation.tool);
   if (!lowered) return lowered.error();
   Translation result{std::move(lowered->module)};
   llvm::Module& module = *result.module;
@@ -35,6 +48,7 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
   result.traits.flushes_subnormals = lowered->cpu_flushes;
 
   passes::specialise(module, specialisation);
+  instrument(module, specialisation, pipeline);
   pipeline.run(module, kToSsa);
   // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
   const bool allocates = llvm::any_of(
@@ -51,7 +65,7 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
                               llvm::LLVMContext& context) {
   const passes::Pipeline pipeline(machine, specialisation.verify);
   std::string reason = "the threads tier was asked for";
-  if (!specialisation.force_threads) {
+  if (!specialisation.force_threads && specialisation.tool == Tool::None) {
     auto result = scalarForm(program, kernel, specialisation, pipeline, context, Tier::Vector);
     if (!result) return result;
     auto built = vector::buildVectorTier(*result->module, specialisation, pipeline, result->traits);

@@ -8,6 +8,7 @@
 #include "translator/abi.h"
 #include "translator/ptx/program.h"
 #include "translator/result.h"
+#include "translator/tool.h"
 
 namespace llvm {
 class LLVMContext;
@@ -27,6 +28,7 @@ struct Specialisation {
   // Set if the grid has more than 2^31 threads along x, or some allocation spans 4 GiB. Without it,
   // the lanes of one access cannot lie on both sides of a 32-bit index's wrap.
   bool large = false;
+  Tool tool = Tool::None;  // any other forces the threads tier
 
   auto operator<=>(const Specialisation&) const = default;
 };

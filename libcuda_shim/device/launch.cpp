@@ -40,7 +40,8 @@ Specialisation specialisationFor(const LaunchShape& shape) {
   const bool many_threads = uint64_t{shape.grid[0]} * shape.block[0] > uint64_t{1} << 31;
   return {.block = shape.block,
           .force_threads = settings().mode != Mode::Auto,
-          .large = many_threads || hasHadHugeRange()};
+          .large = many_threads || hasHadHugeRange(),
+          .tool = settings().tool};
 }
 
 Status checkResidence(const Function& function, const LaunchShape& shape,

@@ -7,8 +7,11 @@
 #include <iostream>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "translator/abi.h"
+#include "translator/result.h"
 
 namespace heddle::command {
 
@@ -17,6 +20,15 @@ inline constexpr int kUsageError = 2;
 
 // Replaces this process with the program, whose arguments end with null. Returns only on failure.
 int run(char* const* arguments);
+
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
+// The variables that put Heddle into a process, given this one's environment.
+Result<Variables> preloadVariables();
+
+// Runs the program as `run` does, but as a child that also has `variables`, and waits for it.
+// Returns its exit status, or 128 plus the signal that ended it. Ctrl-C ends only the child.
+int runAndWait(char* const* arguments, const Variables& variables);
 
 int info();
 

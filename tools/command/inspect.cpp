@@ -61,8 +61,8 @@ void printPtx(const std::vector<std::string>& modules) {
 // Returns whether the kernel can run.
 bool printKernel(const FoundKernel& found, const InspectOptions& options) {
   const Dim3 block = options.block.value_or(usualBlock(*found.kernel));
-  const Specialisation specialisation{.block = block,
-                                      .force_threads = settings().mode != Mode::Auto};
+  const Specialisation specialisation{
+      .block = block, .force_threads = settings().mode != Mode::Auto, .tool = settings().tool};
   jit::Listing listing = jit::Listing::None;
   if (options.emit == Emit::Llvm) listing = jit::Listing::Llvm;
   if (options.emit == Emit::Assembly) listing = jit::Listing::Assembly;

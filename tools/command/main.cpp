@@ -16,10 +16,17 @@ namespace {
 
 constexpr uint32_t kMaxBlockDepth = 64;
 
-// How many of the words are Heddle's. After `run`, the rest are the program's, and must reach it
-// untouched even where they look like options.
+// How many of the words are Heddle's. After a subcommand that runs a program, the rest are the
+// program's, and must reach it untouched even where they look like options.
 size_t countOwnWords(std::span<char*> words) {
-  if (words.size() < 2 || std::string_view(words[1]) != "run") return words.size();
+  if (words.size() < 2) return words.size();
+  const std::string_view subcommand = words[1];
+  // A tool's options may have values, so only `--` can tell them from the program.
+  const bool is_tool = std::ranges::find(kToolNames, subcommand) != kToolNames.end();
+  if (is_tool && words.size() > 2 && words[2][0] == '-') {
+    return std::ranges::find(words, std::string_view("--")) - words.begin();
+  }
+  if (!is_tool && subcommand != "run") return words.size();
   for (size_t index = 2; index < words.size(); ++index) {
     const std::string_view word = words[index];
     if (word == "--" || !word.starts_with('-')) return index;

@@ -1,8 +1,11 @@
 // `heddle run`: becomes the program, with Heddle preloaded and first on the library path.
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <functional>
 #include <string_view>
@@ -20,6 +23,7 @@ namespace fs = std::filesystem;
 constexpr int kCannotSetUp = 125;
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
+constexpr int kSignalled = 128;
 
 // The dynamic linker splits its variables at the first three of these, expands the last, and has
 // no way to quote any.
@@ -60,17 +64,40 @@ std::string join(const std::string& first, const std::string& second) {
 
 }  // namespace
 
-int run(char* const* arguments) {
+Result<Variables> preloadVariables() {
   const fs::path library = libraryPath();
-  if (!fs::exists(library)) return fail(kCannotSetUp, library.string(), " is missing");
+  if (!fs::exists(library)) return Error{Error::Kind::Internal, library.string() + " is missing"};
   const auto folder = isPlain(library) ? library.parent_path() : plainAlias(library.parent_path());
-  if (!folder) return fail(kCannotSetUp, folder.error().message);
+  if (!folder) return folder.error();
+  return Variables{
+      // What the user preloads stays first, as a sanitizer's runtime demands.
+      {"LD_PRELOAD", join(variable("LD_PRELOAD"), *folder / library.filename())},
+      {"LD_LIBRARY_PATH", join(*folder, variable("LD_LIBRARY_PATH"))},
+      // AddressSanitizer refuses to start behind a preloaded library, which might replace malloc.
+      {"ASAN_OPTIONS", join("verify_asan_link_order=0", variable("ASAN_OPTIONS"))}};
+}
 
-  // What the user preloads stays first, as a sanitizer's runtime demands.
-  setenv("LD_PRELOAD", join(variable("LD_PRELOAD"), *folder / library.filename()).c_str(), 1);
-  setenv("LD_LIBRARY_PATH", join(*folder, variable("LD_LIBRARY_PATH")).c_str(), 1);
-  // AddressSanitizer refuses to start behind a preloaded library, for fear that it replaces malloc.
-  setenv("ASAN_OPTIONS", join("verify_asan_link_order=0", variable("ASAN_OPTIONS")).c_str(), 1);
+int runAndWait(char* const* arguments, const Variables& variables) {
+  std::cout.flush();
+  const pid_t child = fork();
+  if (child < 0) return fail(kCannotSetUp, "cannot fork: ", std::generic_category().message(errno));
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    _exit(run(arguments));
+  }
+  const auto interrupt = std::signal(SIGINT, SIG_IGN);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  std::ignore = std::signal(SIGINT, interrupt);
+  return WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int run(char* const* arguments) {
+  const auto variables = preloadVariables();
+  if (!variables) return fail(kCannotSetUp, variables.error().message);
+  for (const auto& [name, value] : *variables) setenv(name.c_str(), value.c_str(), 1);
   execvp(arguments[0], arguments);
 
   const int cause = errno;

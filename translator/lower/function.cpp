@@ -2,11 +2,13 @@
 #include "translator/lower/function.h"
 
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <cstddef>
 
+#include "translator/debug/lines.h"
 #include "translator/lower/emitter.h"
 #include "translator/lower/flushing.h"
 #include "translator/lower/lower.h"
@@ -47,6 +49,14 @@ bool isSetBeforeEachUse(const llvm::AllocaInst& slot, const llvm::DominatorTree&
            const auto* load = llvm::dyn_cast<llvm::LoadInst>(user);
            return load == nullptr || tree.dominates(first_store, load);
          });
+}
+
+// What no PTX instruction gave a location takes that of its neighbour.
+void fillLocations(llvm::Function& function, llvm::DebugLoc location) {
+  for (auto& instruction : llvm::instructions(function)) {
+    if (!instruction.getDebugLoc()) instruction.setDebugLoc(location);
+    location = instruction.getDebugLoc();
+  }
 }
 
 llvm::Function* declareFunction(llvm::Module& module, const ptx::Symbol& symbol) {
@@ -229,6 +239,7 @@ void FunctionLowering::applyGuard(llvm::Value* guard, llvm::BasicBlock* before,
   auto* after = newBlock();
   continueIn(after);
   auto* branch = llvm::BranchInst::Create(guarded, after, guard, before);
+  branch->setDebugLoc(ir_.getCurrentDebugLocation());
   if (auto* jump = llvm::dyn_cast<llvm::BranchInst>(&guarded->front());
       jump != nullptr && jump->isUnconditional()) {
     branch->setSuccessor(0, jump->getSuccessor(0));
@@ -264,6 +275,8 @@ void FunctionLowering::zeroUnsetRegisters() {
 }
 
 void FunctionLowering::run() {
+  std::vector<llvm::DILocation*> locations;
+  if (whole_.lines != nullptr) locations = whole_.lines->describe(body_, function_);
   if (!isKernel()) {
     auto* argument = function_.arg_begin();
     for (const auto& operand : llvm::concat<const ptx::Operand>(body_.results, body_.parameters)) {
@@ -274,17 +287,20 @@ void FunctionLowering::run() {
   }
   for (size_t position = 0; position < blocks_.size() && !whole_.error; ++position) {
     if (blocks_[position] != nullptr) continueIn(blocks_[position]);
-    if (position < body_.instructions.size()) lowerInstruction(body_.instructions[position]);
+    if (position == body_.instructions.size()) break;
+    if (!locations.empty()) ir_.SetCurrentDebugLocation(locations[position]);
+    lowerInstruction(body_.instructions[position]);
   }
   if (whole_.error) return;
   continueIn(return_block_);
   passRegisters(body_.results, 0, /*inward=*/false);
   ir_.CreateRetVoid();
   zeroUnsetRegisters();
+  if (!locations.empty()) fillLocations(function_, locations.back());
 }
 
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
-                            llvm::LLVMContext& context, bool may_use_cpu_flushing) {
+                            llvm::LLVMContext& context, bool may_use_cpu_flushing, Tool tool) {
   const auto reach = ptx::reach(program, kernel);
   if (!reach) return reach.error();
   auto module = std::make_unique<llvm::Module>(kernel.name, context);
@@ -292,6 +308,8 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
   KernelLowering whole{program.index(), kernel, *reach, *module,
                        llvm::DenseMap<uint32_t, llvm::Function*>()};
   whole.cpu_flushes = may_use_cpu_flushing && flushesThroughout(*reach);
+  std::optional<debug::Lines> lines;
+  if (tool != Tool::None) whole.lines = &lines.emplace(whole.index, *module, tool);
   for (const ptx::Body& body : reach->bodies) {
     const ptx::Symbol& symbol = whole.index.symbols[body.symbol];
     if (const auto error = checkRunnable(whole.index, symbol)) return *error;
@@ -304,6 +322,7 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
     FunctionLowering(whole, body).run();
     if (whole.error) return *whole.error;
   }
+  if (lines) lines->finish();
   return Lowered{std::move(module), reach->footprint, whole.cpu_flushes};
 }
 

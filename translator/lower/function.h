@@ -11,6 +11,10 @@
 #include "translator/ptx/index.h"
 #include "translator/ptx/reach.h"
 
+namespace heddle::debug {
+class Lines;
+}  // namespace heddle::debug
+
 namespace heddle::lower {
 
 struct KernelLowering {
@@ -20,8 +24,9 @@ struct KernelLowering {
   llvm::Module& module;
   // By symbol. A device function takes a pointer to each result, then one to each parameter.
   llvm::DenseMap<uint32_t, llvm::Function*> functions;
-  std::optional<Error> error;  // the first
-  bool cpu_flushes = false;    // see flushing.h
+  std::optional<Error> error;     // the first
+  bool cpu_flushes = false;       // see flushing.h
+  debug::Lines* lines = nullptr;  // only under a tool
 };
 
 class FunctionLowering {

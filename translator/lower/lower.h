@@ -21,6 +21,7 @@
 
 #include "translator/ptx/program.h"
 #include "translator/result.h"
+#include "translator/tool.h"
 
 namespace llvm {
 class LLVMContext;
@@ -48,7 +49,9 @@ struct Lowered {
 };
 
 // Parses and lowers the kernel and what it reaches. Registers are allocas, for SROA to promote.
+// Under a tool, every instruction has a location: see debug/place.h.
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
-                            llvm::LLVMContext& context, bool may_use_cpu_flushing);
+                            llvm::LLVMContext& context, bool may_use_cpu_flushing,
+                            Tool tool = Tool::None);
 
 }  // namespace heddle::lower

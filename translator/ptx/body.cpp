@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <limits>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -60,7 +61,7 @@ class BodyParser {
 
   void parseDirective() {
     if (lexer_.accept(".loc")) {
-      location_ = parseLocation(lexer_);
+      setLocation(parseLocation(lexer_));
     } else if (lexer_.accept(".pragma")) {
       skipPragma(lexer_);
     } else if (atStateSpace(lexer_)) {
@@ -68,6 +69,24 @@ class BodyParser {
     } else {
       lexer_.failExpected("an instruction or a declaration");
     }
+  }
+
+  // inlined_at names only a place. The latest .loc of that place says where it was inlined in turn.
+  void setLocation(const LocationDirective& directive) {
+    const auto key = [](const SourceLocation& at) {
+      return std::array{at.file, at.line, at.column};
+    };
+    location_ = directive.location;
+    if (const auto& place = directive.inlined_at) {
+      Site& site = sites_.try_emplace(key(*place), Site{*place}).first->second;
+      if (site.number == 0) {
+        body_.call_sites.push_back(site.location);
+        site.number = body_.call_sites.size();
+      }
+      location_.inlined_at = site.number;
+    }
+    Site& own = sites_[key(location_)];
+    if (own.number == 0 || own.location.inlined_at != location_.inlined_at) own = {location_};
   }
 
   void parseVariables() {
@@ -242,6 +261,11 @@ class BodyParser {
   Scopes scopes_;
   OperandParser operands_;
   SourceLocation location_;
+  struct Site {
+    SourceLocation location;
+    uint32_t number = 0;  // as SourceLocation::inlined_at counts, once something is inlined here
+  };
+  std::map<std::array<uint32_t, 3>, Site> sites_;
   std::deque<std::string> range_labels_;
 };
 
@@ -274,18 +298,18 @@ Result<Body> parseBody(const Program::Index& index, uint32_t symbol) {
   return attempt([&] { return BodyParser(index, symbol).parse(); });
 }
 
-SourceLocation parseLocation(Lexer& lexer) {
-  const SourceLocation location = parsePlace(lexer);
+LocationDirective parseLocation(Lexer& lexer) {
+  LocationDirective directive{parsePlace(lexer)};
   while (lexer.accept(",")) {
     if (lexer.accept("inlined_at")) {
-      parsePlace(lexer);
+      directive.inlined_at = parsePlace(lexer);
     } else {
       lexer.expect("function_name");
-      lexer.next();
+      directive.location.function = lexer.next().text;
       if (lexer.accept("+")) lexer.expect(Token::Kind::Number, "an offset");
     }
   }
-  return location;
+  return directive;
 }
 
 }  // namespace heddle::ptx

@@ -34,6 +34,7 @@ struct Body {
   std::vector<Operand> parameters;
   std::vector<Label> labels;
   std::vector<Instruction> instructions;
+  std::vector<SourceLocation> call_sites;  // each may be inlined at an earlier one
 };
 
 // The operands of `call (results), callee, (arguments), targets`.
@@ -50,6 +51,10 @@ std::optional<Call> splitCall(const Instruction& instruction);
 Result<Body> parseBody(const Program::Index& index, uint32_t symbol);
 
 // What follows .loc.
-SourceLocation parseLocation(Lexer& lexer);
+struct LocationDirective {
+  SourceLocation location;
+  std::optional<SourceLocation> inlined_at;
+};
+LocationDirective parseLocation(Lexer& lexer);
 
 }  // namespace heddle::ptx

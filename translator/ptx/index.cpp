@@ -45,7 +45,8 @@ class Indexer {
     } else if (lexer_.accept(".loc")) {
       parseLocation(lexer_);
     } else if (lexer_.accept(".section")) {
-      lexer_.next();
+      const auto name = lexer_.next().text;
+      module_.sections.emplace_back(name, lexer_.position());
       skipBraces();
     } else if (lexer_.accept(".pragma")) {
       skipPragma(lexer_);

@@ -53,6 +53,7 @@ struct Module {
   // The .global and .const variables that bodies declare, by the offset of their names.
   std::unordered_map<size_t, uint32_t> statics;
   std::unordered_map<uint32_t, std::string_view> files;  // .file; as written, without the quotes
+  std::vector<std::pair<std::string_view, Position>> sections;  // each name and opening brace
 };
 
 struct Program::Index {

@@ -42,6 +42,8 @@ struct SourceLocation {
   uint32_t file = 0;
   uint32_t line = 0;
   uint32_t column = 0;
+  uint32_t inlined_at = 0;    // 0, or 1 + an index into Body::call_sites
+  std::string_view function;  // if inlined: the label of its name in .debug_str
 };
 
 struct Instruction {

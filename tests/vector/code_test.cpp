@@ -143,6 +143,15 @@ TEST_P(GeneratedCode, ClampedIndexIsTriedAsContiguous) {
               AllOf(ContainsRegex("load <(8|16) x float>"), HasSubstr("gather")));
 }
 
+TEST_P(GeneratedCode, NearbySharedElementsAndShufflesArePermutations) {
+  EXPECT_THAT(assembly(R"(xor.b32 %r2, %t, %n; mov.u32 %r3, tile; mad.lo.s32 %r3, %r2, 4, %r3;
+      ld.shared.u32 %r4, [%r3]; st.global.u32 [%pa], %r4;)"),
+              HasSubstr("vperm"));
+  EXPECT_THAT(assembly(R"(ld.global.u32 %r2, [%pa]; shfl.sync.bfly.b32 %r3, %r2, %n, 31, -1;
+      st.global.u32 [%pb], %r3;)"),
+              AllOf(HasSubstr("vperm"), hasNoGatherOrScatter()));
+}
+
 TEST_P(GeneratedCode, GridStrideLoopPrefetches) {
   EXPECT_THAT(assembly(R"(mov.u32 %r2, %nctaid.x; mul.lo.s32 %r2, %r2, %r1;
       LOOP: mad.wide.s32 %d0, %i, 4, %a; ld.global.f32 %f0, [%d0]; add.f32 %f0, %f0, %f0;

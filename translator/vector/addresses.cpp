@@ -213,6 +213,28 @@ Addresses::Test Addresses::testStride(int64_t stride) {
   return test;
 }
 
+Addresses::Test Addresses::testWindow(Values& indices) {
+  const int64_t vector_bytes = size * gang_.lanes();
+  Test test{};
+  Value* astray = nullptr;
+  for (const auto [part, offsets] : enumerate(gang_.parts(value))) {
+    Value* middle = builder_.CreateExtractElement(offsets, gang_.lanes() / 2);
+    Value* start =
+        builder_.CreateAdd(middle, builder_.getInt32(static_cast<uint32_t>(-vector_bytes)));
+    test.starts.push_back(
+        guarded(pointerTo(gang_, start, space), part * gang_.lanes(), gang_.lanes()));
+    Value* within = builder_.CreateSub(offsets, builder_.CreateVectorSplat(gang_.lanes(), start));
+    indices.push_back(builder_.CreateLShr(within, Log2_64(size)));
+    Value* outside = builder_.CreateIsNotNull(
+        builder_.CreateAnd(within, ~static_cast<uint32_t>(2 * vector_bytes - size)));
+    if (!gang_.allActive())
+      outside = builder_.CreateAnd(outside, gang_.partMask(gang_.mask(), part));
+    astray = astray != nullptr ? builder_.CreateOr(astray, outside) : outside;
+  }
+  test.holds = builder_.CreateNot(builder_.CreateOrReduce(astray));
+  return test;
+}
+
 Value* pointerTo(Gang& gang, Value* address, unsigned space) {
   using namespace PatternMatch;
   IRBuilderBase& builder = gang.builder;

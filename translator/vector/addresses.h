@@ -50,6 +50,9 @@ class Addresses {
     Values starts;  // then the pointer of each part's first lane
   };
   Test testStride(int64_t stride);
+  // Tests whether they lie within a window of two vectors, in a private space. Then `indices`
+  // count elements from the starts.
+  Test testWindow(Values& indices);
 
  private:
   llvm::Value* harmless();

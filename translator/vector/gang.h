@@ -146,6 +146,9 @@ Values loadColumns(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> po
                    llvm::Type* element, unsigned count);
 void storeColumns(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> pointers,
                   const Values& columns);
+// Picks 32-bit elements from a power of two of vectors, by indices whose upper bits are ignored.
+// Needs GangOptions::permutes.
+llvm::Value* permute(Gang& gang, llvm::ArrayRef<llvm::Value*> sources, llvm::Value* indices);
 llvm::Value* constantTable(Gang& gang, llvm::Constant* elements);
 // Combines the lanes of `parts` that are in `mask`.
 llvm::Value* reduceLanes(Gang& gang, llvm::RecurKind kind, llvm::ArrayRef<llvm::Value*> parts,

@@ -33,10 +33,14 @@ class Access {
       return wide;
     }
     if (!shape_.varying()) return {.parts = loadRegular()};
+    if (isPrivateSpace(addresses_.space) && size_ == 4 && gang_.options.permutes &&
+        gang_.analyses.guesses.isClustered(instruction_)) {
+      return {.parts = loadClustered()};
+    }
     const auto stride = guessedStride();
     if (!stride) return {.parts = loadIrregular()};
     return {.parts = eitherWay(
-                *stride,
+                addresses_.testStride(*stride),
                 [&](Value* start, unsigned part) {
                   return *stride == 0 ? broadcast(start, part) : loadContiguous(start, part);
                 },
@@ -56,7 +60,7 @@ class Access {
     };
     if (!shape_.varying() || !guessedStride()) return (void)in_general();
     eitherWay(
-        size_,
+        addresses_.testStride(size_),
         [&](Value* start, unsigned part) {
           storeContiguous(parts[part], start, part, false);
           return nullptr;
@@ -98,13 +102,12 @@ class Access {
     return gang_.analyses.guesses.forAccess(instruction_);
   }
 
-  // Emits `strided` for each part, for when the lanes turn out to have the stride, and `otherwise`.
-  Values eitherWay(int64_t stride, function_ref<Value*(Value*, unsigned)> strided,
+  // Emits `strided` for each part, for when the test holds, and `otherwise`.
+  Values eitherWay(const Addresses::Test& test, function_ref<Value*(Value*, unsigned)> strided,
                    function_ref<Values()> otherwise) {
     // What both ways read must be at hand before they part.
     gang_.parts(addresses_.value);
     for (unsigned part = 0; part < gang_.partCount(); ++part) mask(part);
-    const Addresses::Test test = addresses_.testStride(stride);
     BasicBlock* fast = gang_.newBlock("strided");
     BasicBlock* slow = gang_.newBlock("scattered");
     BasicBlock* done = gang_.newBlock("");
@@ -124,6 +127,18 @@ class Access {
       either->addIncoming(other, slow);
     }
     return results;
+  }
+
+  Values loadClustered() {
+    Values indices;
+    const Addresses::Test test = addresses_.testWindow(indices);
+    const auto from_window = [&](Value* start, unsigned part) {
+      Type* words = indices[part]->getType();
+      const Values window{loadVector(start, 0, words),
+                          loadVector(start, size_ * gang_.lanes(), words)};
+      return builder_.CreateBitCast(permute(gang_, window, indices[part]), vector_);
+    };
+    return eitherWay(test, from_window, [&] { return loadIrregular(); });
   }
 
   Value* broadcast(Value* pointer, unsigned part) {

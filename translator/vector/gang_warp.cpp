@@ -84,6 +84,11 @@ class WarpWidener {
       }
       return;
     }
+    if (gang_.options.permutes) {
+      for (Value* indices : partsOf(2, warp))
+        result_.parts.push_back(permute(gang_, values, indices));
+      return;
+    }
     Value* spilled = gang_.spill(values, 0);
     for (Value* indices : partsOf(2, warp)) {
       Value* pointers =
@@ -171,6 +176,21 @@ class WarpWidener {
 };
 
 }  // namespace
+
+Value* permute(Gang& gang, ArrayRef<Value*> sources, Value* indices) {
+  IRBuilderBase& builder = gang.builder;
+  const auto call = [&](StringRef name, ArrayRef<Value*> operands) {
+    return builder.CreateIntrinsic(llvm::Intrinsic::lookupIntrinsicID(name), operands);
+  };
+  if (sources.size() == 2 && gang.lanes() == 16) {
+    return call("llvm.x86.avx512.vpermi2var.d.512", {sources[0], indices, sources[1]});
+  }
+  if (sources.size() == 1) return call("llvm.x86.avx2.permd", {sources[0], indices});
+  const size_t half = sources.size() / 2;
+  Value* upper = builder.CreateIsNeg(builder.CreateShl(indices, 31 - Log2_64(half * gang.lanes())));
+  return builder.CreateSelect(upper, permute(gang, sources.drop_front(half), indices),
+                              permute(gang, sources.take_front(half), indices));
+}
 
 void widenWarpOperation(Gang& gang, const CallInst& call) {
   if (const auto intrinsic = intrinsicOf(&call)) WarpWidener(gang, call).widen(*intrinsic);

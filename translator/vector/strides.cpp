@@ -42,6 +42,12 @@ std::optional<int64_t> StrideGuesses::forAccess(const Instruction& access) const
   return isa<LoadInst>(access) && strides == Strides{0} ? std::optional<int64_t>(0) : std::nullopt;
 }
 
+bool StrideGuesses::isClustered(const Instruction& access) const {
+  const int64_t farthest = 2 * accessBytes(access);
+  return any_of(of(getLoadStorePointerOperand(&access)),
+                [&](int64_t stride) { return stride >= -farthest && stride <= farthest; });
+}
+
 StrideGuesses::Strides StrideGuesses::of(const Value* value) const {
   const Shape& shape = shapes_[value];
   if (shape.varying()) return guesses_.lookup(value);

@@ -14,6 +14,8 @@ class StrideGuesses {
 
   // The stride to test an access's varying address for: its element's size, zero, or none.
   [[nodiscard]] std::optional<int64_t> forAccess(const llvm::Instruction& access) const;
+  // Whether neighbouring lanes of an access are likely to be at most two elements apart.
+  [[nodiscard]] bool isClustered(const llvm::Instruction& access) const;
 
  private:
   using Strides = llvm::SmallVector<int64_t, 4>;

@@ -10,6 +10,7 @@ struct GangOptions {
   unsigned width = 1;           // lanes in a gang: a power of two, at most 64
   unsigned lanes = 1;           // in each vector of the gang
   bool mask_registers = false;  // the CPU has AVX-512
+  bool permutes = false;        // it can permute such a vector by a vector of indices
   bool may_wrap = false;        // see Specialisation::large
   bool all_lanes_path = true;   // divergent code gets a second copy, for when all lanes agree
   bool compact = false;         // the region is long, so less code beats faster code

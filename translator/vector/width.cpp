@@ -192,9 +192,10 @@ Cpu describeCpu(const TargetMachine& machine, const Specialisation& specialisati
   const MCSubtargetInfo& features = *machine.getMCSubtargetInfo();
   const bool avx512 = features.checkFeatures("+avx512f,+avx512bw,+avx512vl");
   const unsigned lanes = avx512 ? 16 : features.checkFeatures("+avx") ? 8 : 4;
-  if (specialisation.vector_lanes == 0) return {lanes, avx512 ? 32U : 16U, avx512};
+  const unsigned permutable = features.checkFeatures("+avx2") ? lanes : 0;
+  if (specialisation.vector_lanes == 0) return {lanes, avx512 ? 32U : 16U, avx512, permutable};
   // Sixteen lanes get the IR of AVX-512, which LLVM can compile for any CPU.
-  return {specialisation.vector_lanes, 16, specialisation.vector_lanes == 16};
+  return {specialisation.vector_lanes, 16, specialisation.vector_lanes == 16, permutable};
 }
 
 Layout chooseLayout(const Function& kernel, const Dim3& block, const Cpu& cpu) {
@@ -220,6 +221,7 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   GangOptions options{.width = width,
                       .lanes = lanes,
                       .mask_registers = cpu.mask_registers,
+                      .permutes = lanes >= 8 && lanes <= cpu.permutable,
                       .may_wrap = !specialisation.large,
                       .all_lanes_path = size <= kAllLanesBudget,
                       .compact = size > kWideningBudget,

@@ -10,6 +10,7 @@ struct Cpu {
   unsigned lanes;  // of 32 bits, in one vector
   unsigned registers;
   bool mask_registers;
+  unsigned permutable;  // the most lanes that one instruction permutes by indices
 };
 Cpu describeCpu(const llvm::TargetMachine& machine, const Specialisation& specialisation);
 

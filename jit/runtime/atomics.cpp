@@ -58,8 +58,14 @@ uint32_t atomicHalf(uint16_t* address, uint32_t value, uint32_t operation, uint3
   return old;
 }
 
+// The handle of a graph's condition is the address of its value.
+void setConditional(void* /*block*/, uint32_t* handle, uint32_t value) {
+  std::atomic_ref(*handle).store(value, std::memory_order_release);
+}
+
 }  // namespace
 
+HEDDLE_ROUTINE(heddle_set_conditional, setConditional);
 HEDDLE_ROUTINE(heddle_load128, load128);
 HEDDLE_ROUTINE(heddle_store128, store128);
 HEDDLE_ROUTINE(heddle_atomic_half, atomicHalf);

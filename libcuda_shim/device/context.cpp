@@ -6,6 +6,7 @@
 
 #include "jit/kernel.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/thread.h"
@@ -187,6 +188,11 @@ Status Context::disablePeer(Context& peer) {
 bool validContextFlags(unsigned flags) {
   const unsigned schedule = flags & CU_CTX_SCHED_MASK;
   return (flags & ~CU_CTX_FLAGS_MASK) == 0 && (schedule & (schedule - 1)) == 0;
+}
+
+Status synchroniseContext(Context& context) {
+  HEDDLE_CHECK(refuseIfCapturing(context));
+  return context.synchronise();
 }
 
 Status setCacheConfig(Context& context, int config) {

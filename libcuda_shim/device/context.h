@@ -95,6 +95,7 @@ constexpr bool validBankConfig(int config) {
 }
 
 // The calls of both APIs.
+Status synchroniseContext(Context& context);
 Status setCacheConfig(Context& context, int config);
 Status setBankConfig(Context& context, int config);
 template <class Config>

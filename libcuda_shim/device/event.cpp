@@ -2,12 +2,13 @@
 #include "libcuda_shim/device/event.h"
 
 #include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/stream.h"
 
 namespace heddle::device {
 
 void Event::markEndOf(scheduler::Queue& queue) {
-  Record record;
+  Record record{.made = true};
   if (timed_) record.time = std::make_shared<Clock::time_point>(Clock::now());
   if (!queue.idle()) {
     record.position =
@@ -17,20 +18,39 @@ void Event::markEndOf(scheduler::Queue& queue) {
   record_ = std::move(record);
 }
 
+void Event::markCaptured() {
+  const std::scoped_lock lock(mutex_);
+  record_ = {.captured = true};
+}
+
+Status Event::checkReal() const {
+  if (!latest().captured) return cudaSuccess;
+  HEDDLE_CHECK(refuseIfCaptured(*this));
+  return cudaErrorInvalidValue;
+}
+
 Event::Record Event::latest() const {
   const std::scoped_lock lock(mutex_);
   return record_;
 }
 
-Status Event::synchronise() { return context_.await(position()); }
+Status Event::synchronise() {
+  HEDDLE_CHECK(checkReal());
+  HEDDLE_CHECK(refuseIfUnsafe());
+  return context_.await(position());
+}
 
 Status Event::query() {
+  HEDDLE_CHECK(checkReal());
+  HEDDLE_CHECK(refuseIfUnsafe());
   const bool done = position().reached();
   HEDDLE_CHECK(context_.observe());
   return done ? cudaSuccess : cudaErrorNotReady;
 }
 
 Status Event::millisecondsUntil(Event& end, float& milliseconds) const {
+  HEDDLE_CHECK(checkReal());
+  HEDDLE_CHECK(end.checkReal());
   const Record first = latest();
   const Record last = end.latest();
   if (!first.time || !last.time) return cudaErrorInvalidResourceHandle;
@@ -55,12 +75,12 @@ void destroyEvent(Event& event) { event.retire(); }
 Status recordEvent(Event& event, Stream& stream, unsigned flags) {
   if ((flags & ~cudaEventRecordExternal) != 0) return cudaErrorInvalidValue;
   if (&event.context() != &stream.context()) return cudaErrorInvalidResourceHandle;
-  return stream.enqueue(RecordEvent{share(event)});
+  return stream.enqueue(RecordEvent{share(event), flags != 0});
 }
 
 Status waitEvent(Stream& stream, Event& event, unsigned flags) {
   if ((flags & ~cudaEventWaitExternal) != 0) return cudaErrorInvalidValue;
-  return stream.enqueue(WaitEvent{share(event)});
+  return stream.enqueue(WaitEvent{share(event), flags != 0});
 }
 
 }  // namespace heddle::device

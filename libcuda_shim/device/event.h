@@ -23,8 +23,11 @@ class Event : public Object {
   [[nodiscard]] Context& context() const { return context_; }
   // Replaces the latest record. Waits that were enqueued earlier keep the old one.
   void markEndOf(scheduler::Queue& queue);
+  // Replaces it with one that a capture has taken, and which therefore never happens.
+  void markCaptured();
   // Reached, if the event was never recorded.
   [[nodiscard]] scheduler::Ticket position() const { return latest().position; }
+  [[nodiscard]] bool wasRecorded() const { return latest().made; }
 
   Status synchronise();
   Status query();
@@ -35,8 +38,11 @@ class Event : public Object {
   struct Record {
     scheduler::Ticket position;
     std::shared_ptr<Clock::time_point> time;  // valid once the position is reached
+    bool made = false;
+    bool captured = false;
   };
   [[nodiscard]] Record latest() const;
+  [[nodiscard]] Status checkReal() const;
 
   Context& context_;
   bool timed_;

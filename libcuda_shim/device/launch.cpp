@@ -126,6 +126,18 @@ Status launchKernel(Function& function, Stream& stream, const LaunchShape& shape
   return stream.enqueue(std::move(launch));
 }
 
+Status checkSupported(const CUlaunchAttribute& attribute) {
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+    const auto& [x, y, z] = attribute.value.clusterDim;
+    if (volume({x, y, z}) > 1) return unsupported("clusters of blocks");
+  }
+  if (attribute.id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE &&
+      attribute.value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
+    return unsupported("graph nodes that kernels update");
+  }
+  return cudaSuccess;
+}
+
 // Attributes that are not handled here are hints, or allow an overlap that need not happen.
 Status launchWithAttributes(Function& function, Stream& stream, LaunchShape shape,
                             ArgumentSource arguments,
@@ -134,10 +146,7 @@ Status launchWithAttributes(Function& function, Stream& stream, LaunchShape shap
   for (const CUlaunchAttribute& attribute : attributes) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
       shape.cooperative = attribute.value.cooperative != 0;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-      const auto& [x, y, z] = attribute.value.clusterDim;
-      if (volume({x, y, z}) > 1) return unsupported("clusters of blocks");
-    }
+    HEDDLE_CHECK(checkSupported(attribute));
     CUevent event = eventOf(attribute);
     if (event != nullptr && find<Event>(event) == nullptr) return cudaErrorInvalidResourceHandle;
   }

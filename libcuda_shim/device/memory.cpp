@@ -13,6 +13,8 @@
 
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/graph/allocation.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/heap.h"
 #include "libcuda_shim/device/memory_pool.h"
 
@@ -75,12 +77,14 @@ Allocation describe(const Context& context, MemoryKind kind, size_t size, unsign
 }
 
 Status allocate(const Allocation& wanted, void*& pointer, size_t alignment = 1) {
+  HEDDLE_CHECK(refuseIfUnsafe());
   pointer = wanted.size != 0 ? allocateRange(wanted, alignment) : nullptr;
   return pointer != nullptr || wanted.size == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 // Queued work may still use the memory, so this waits for the contexts involved.
 Status releaseWhenIdle(Context& context, const Allocation& allocation) {
+  HEDDLE_CHECK(refuseIfUnsafe());
   HEDDLE_CHECK(context.synchronise());
   if (auto* owner = find<Context>(allocation.context); owner != nullptr && owner != &context) {
     owner->drain();
@@ -253,7 +257,8 @@ Status allocatePinned(Context& context, void*& pointer, size_t size, unsigned fl
 Status freeDevice(Context& context, void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   const auto range = findRange(pointer);
-  if (!range || range->base != pointer || range->variable) return cudaErrorInvalidValue;
+  if (range && range->variable) return freeGraphMemory(pointer, {});
+  if (!range || range->base != pointer) return cudaErrorInvalidValue;
   if (range->pool != nullptr) return freePooled(*range);
   if (range->onHost() || range->freed) return cudaErrorInvalidValue;
   return releaseWhenIdle(context, *range);

@@ -27,7 +27,7 @@ struct Allocation {
   unsigned flags = 0;  // as given to the call that made it
   int device = 0;
   CUcontext context = nullptr;  // null if it outlives every context
-  bool variable = false;        // belongs to a module or a mapping, so a program cannot free it
+  bool variable = false;        // belongs to a module, a mapping or a graph, which releases it
   CUmemoryPool pool = nullptr;
   bool freed = false;   // by a stream that has not got that far yet
   bool mapped = false;  // by cuMemMap, so an access may run on into the next mapping

@@ -12,6 +12,8 @@
 
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
+#include "libcuda_shim/device/graph/allocation.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/heap.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
@@ -272,6 +274,7 @@ Status allocateFromPool(Stream& stream, void*& pointer, size_t size, MemoryPool&
   pointer = nullptr;
   if (size == 0) return cudaSuccess;
   if (size > totalMemory()) return cudaErrorMemoryAllocation;
+  if (isCapturing(stream)) return captureAllocation(stream, pointer, size, pool.home.device);
   pointer = pool.allocate(stream, size);
   if (pointer == nullptr && !thisThread().in_host_function) {
     pool.awaitFrees();
@@ -282,9 +285,11 @@ Status allocateFromPool(Stream& stream, void*& pointer, size_t size, MemoryPool&
 
 Status freeInOrder(Stream& stream, void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
+  if (isCapturing(stream)) return captureFree(stream, pointer);
   const auto range = findRange(pointer);
-  if (!range || range->base != pointer || range->variable ||
-      (range->onHost() && range->pool == nullptr) || !markFreed(*range)) {
+  if (range && range->variable) return freeGraphMemory(pointer, stream.orderedQueue().end());
+  if (!range || range->base != pointer || (range->onHost() && range->pool == nullptr) ||
+      !markFreed(*range)) {
     return cudaErrorInvalidValue;
   }
   if (stream.ready()) {

@@ -73,6 +73,11 @@ void callHost(const Call& call) {
 
 scheduler::Pool& pool() { return scheduler::Pool::instance(settings().workers); }
 
+void raiseException(Context& context, const std::exception& error) {
+  log(LogLevel::Error, "queued work failed: ", error.what());
+  context.raise(cudaErrorLaunchFailure);
+}
+
 void execute(const KernelLaunch& launch, Context& context) {
   static std::atomic<uint64_t> launches = 0;
   const Function& function = *launch.function;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <span>
@@ -105,12 +106,15 @@ struct Callback {
   std::function<void(Status)> function;
 };
 
-// These two take effect on the event as they are enqueued.
+// These two take effect on the event as they are enqueued. In a capture, only an external one
+// becomes a node.
 struct RecordEvent {
   std::shared_ptr<Event> event;
+  bool external = false;
 };
 struct WaitEvent {
   std::shared_ptr<Event> event;
+  bool external = false;
 };
 
 using Operation = std::variant<KernelLaunch, Copy, Fill, MemoryOperations, HostFunction, Callback,
@@ -123,6 +127,17 @@ void execute(const Fill& fill, Context& context);
 void execute(const MemoryOperations& batch, Context& context);
 void execute(const HostFunction& call, Context& context);
 void execute(const Callback& callback, Context& context);
+
+void raiseException(Context& context, const std::exception& error);
+// Calls `work` where no exception may escape: one becomes the context's fault.
+template <class Call>
+void runGuarded(Context& context, const Call& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    raiseException(context, error);
+  }
+}
 
 scheduler::Pool& pool();
 

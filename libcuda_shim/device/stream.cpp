@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <exception>
 #include <type_traits>
 
-#include "jit/log.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/graph/capture.h"
 
 namespace heddle::device {
 namespace {
@@ -42,12 +41,7 @@ template <class Work>
 void Stream::push(Work work) {
   queue_.push([&context = context_, work = std::move(work)] {
     if (context.fault() != cudaSuccess && !std::is_same_v<Work, Callback>) return;
-    try {
-      execute(work, context);
-    } catch (const std::exception& error) {
-      log(LogLevel::Error, "queued work failed: ", error.what());
-      context.raise(cudaErrorLaunchFailure);
-    }
+    runGuarded(context, [&] { execute(work, context); });
   });
 }
 
@@ -59,9 +53,15 @@ void Stream::push(const WaitEvent& wait) {
 }
 
 Status Stream::enqueue(Operation operation) {
+  if (const auto outcome = capture(*this, operation)) return *outcome;
   orderWithLegacyStream();
   std::visit([this](auto& work) { push(std::move(work)); }, operation);
   return cudaSuccess;
+}
+
+scheduler::Queue& Stream::orderedQueue() {
+  orderWithLegacyStream();
+  return queue_;
 }
 
 void Stream::orderWithLegacyStream() {
@@ -80,11 +80,15 @@ bool Stream::ready() const {
 }
 
 Status Stream::synchronise() {
+  HEDDLE_CHECK(refuseIfCapturing(*this));
+  HEDDLE_CHECK(refuseIfUnsafe());
   if (kind_ == Kind::Legacy) orderWithLegacyStream();
   return context_.await(queue_.end());
 }
 
 Status Stream::query() {
+  HEDDLE_CHECK(refuseIfCapturing(*this));
+  HEDDLE_CHECK(refuseIfUnsafe());
   const bool done = kind_ == Kind::Legacy ? ready() : queue_.idle();
   HEDDLE_CHECK(context_.observe());
   return done ? cudaSuccess : cudaErrorNotReady;

@@ -22,9 +22,11 @@ class Stream : public Object {
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const scheduler::Queue& queue() const { return queue_; }
 
-  // The one way in for all work. It does not wait.
+  // The way in for all work but a graph's, and where a capture takes it. It does not wait.
   Status enqueue(Operation operation);
   void holdUntil(const scheduler::Ticket& ticket) { queue_.waitFor(ticket); }
+  // The queue, once it has been made to wait for what the legacy stream's rules put first.
+  scheduler::Queue& orderedQueue();
   // Whether work enqueued now would start at once.
   [[nodiscard]] bool ready() const;
   Status synchronise();

@@ -38,6 +38,18 @@ class Registry {
     return found->second.front();
   }
 
+  const void* addressOf(const Library& library, std::string_view name) {
+    const std::scoped_lock lock(mutex_);
+    const auto registered = libraries_.find(&library);
+    if (registered == libraries_.end()) return nullptr;
+    for (const void* address : registered->second.addresses) {
+      for (const Symbol& symbol : symbols_[address]) {
+        if (symbol.library == &library && symbol.name == name) return address;
+      }
+    }
+    return nullptr;
+  }
+
   struct Managed {
     void** pointer;
     const char* name;
@@ -113,6 +125,10 @@ Kernel* findKernel(const void* key) {
   if (auto* kernel = find<Kernel>(key)) return kernel;
   const auto symbol = registry().find(key, Symbol::Kind::Kernel);
   return symbol ? &symbol->library->kernel(symbol->name) : nullptr;
+}
+
+const void* findStub(const Library& library, std::string_view name) {
+  return registry().addressOf(library, name);
 }
 
 Expected<Function*> findFunction(Context& context, const void* key) {

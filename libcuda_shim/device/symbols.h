@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "libcuda_shim/device/status.h"
 
@@ -29,6 +30,8 @@ void forgetSymbols(const Library& library);
 
 // `key` is a kernel's host stub, or the handle of a kernel. Null if it is neither.
 Kernel* findKernel(const void* key);
+// The host stub of a library's kernel, or null.
+const void* findStub(const Library& library, std::string_view name);
 Expected<Function*> findFunction(Context& context, const void* key);
 Expected<std::span<std::byte>> findVariable(Context& context, const void* shadow);
 struct RegisteredReference {

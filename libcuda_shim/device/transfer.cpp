@@ -10,6 +10,7 @@
 
 #include "libcuda_shim/device/array.h"
 #include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/thread.h"
@@ -60,6 +61,14 @@ Expected<std::pair<Side, Side>> checkSides(const Copy& copy, cudaMemcpyKind dire
   return std::pair(*to, *from);
 }
 
+Expected<Side> sideOf(const Fill& fill) {
+  const size_t pitch = fill.extent.height > 1 ? fill.to.pitch : 0;
+  if ((std::bit_cast<size_t>(fill.to.start) | pitch) % fill.element_bytes != 0) {
+    return cudaErrorInvalidValue;
+  }
+  return checkSide(fill.to, fill.extent, /*on_device=*/true);
+}
+
 Expected<Rows<std::byte>> rowsInArray(const Place& place, const Extent& extent) {
   const Array* array = find<Array>(place.base);
   if (array == nullptr) return cudaErrorInvalidResourceHandle;
@@ -89,12 +98,17 @@ Expected<Rows<std::byte>> rowsAt(const Place& place, const Extent& extent) {
   return Rows<std::byte>{start, place.pitch, layer_pitch};
 }
 
+// A graph touches memory when it is launched, so nothing is staged or done at once.
+Status captureTransfer(Stream& stream, const Operation& work, Form form) {
+  return form == Form::Synchronous ? refuseIfCapturing(stream) : stream.enqueue(work);
+}
+
 // Where nothing is in the way, the caller does the work without troubling the queue.
 template <class Work>
 Status complete(Stream& stream, const Work& work) {
   if (!stream.ready()) {
     HEDDLE_CHECK(stream.enqueue(work));
-    return stream.synchronise();
+    return stream.context().await(stream.queue().end());
   }
   HEDDLE_CHECK(stream.context().observe());
   execute(work, stream.context());
@@ -156,6 +170,8 @@ Copy staged(const Copy& copy, Context& context) {
   return {copy.to, {snapshot.get(), width, width * height}, copy.extent, snapshot};
 }
 
+Status checkFill(const Fill& fill) { return sideOf(fill).status(); }
+
 Status checkCopy(const Copy& copy, cudaMemcpyKind direction) {
   return checkSides(copy, direction).status();
 }
@@ -163,6 +179,7 @@ Status checkCopy(const Copy& copy, cudaMemcpyKind direction) {
 Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form) {
   const auto sides = checkSides(copy, direction);
   if (!sides || isEmpty(copy.extent)) return sides.status();
+  if (isCapturing(stream)) return captureTransfer(stream, copy, form);
   const auto [to, from] = *sides;
 
   if (form == Form::Synchronous) {
@@ -180,12 +197,9 @@ Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Fo
 
 Status submitFill(Stream& stream, const Fill& fill, Form form) {
   if (isEmpty(fill.extent)) return cudaSuccess;
-  const size_t pitch = fill.extent.height > 1 ? fill.to.pitch : 0;
-  if ((std::bit_cast<size_t>(fill.to.start) | pitch) % fill.element_bytes != 0) {
-    return cudaErrorInvalidValue;
-  }
-  const auto side = checkSide(fill.to, fill.extent, /*on_device=*/true);
+  const auto side = sideOf(fill);
   if (!side) return side.status();
+  if (isCapturing(stream)) return captureTransfer(stream, fill, form);
   return form == Form::Synchronous && *side != Side::Device ? complete(stream, fill)
                                                             : stream.enqueue(fill);
 }

@@ -31,6 +31,13 @@ inline Place inArray(const void* handle, size_t x, size_t y = 0, size_t z = 0) {
 // Fails if `direction` puts an array on the host.
 Status checkDirection(const Place& to, const Place& from, cudaMemcpyKind direction);
 
+// Where rows lie, with a pitch and a height even if their extent needs none.
+template <class Byte>
+Place placeOfRows(const Rows<Byte>& rows, const Extent& extent) {
+  const size_t pitch = rows.pitch != 0 ? rows.pitch : extent.width;
+  return {rows.start, pitch, rows.layer_pitch != 0 ? rows.layer_pitch / pitch : extent.height};
+}
+
 Copy linearCopy(void* to, const void* from, size_t size);
 Expected<Copy> pitchedCopy(const Place& to, const Place& from, const Extent& extent);
 Fill linearFill(void* to, uint32_t value, uint32_t element_bytes, size_t count);
@@ -43,6 +50,7 @@ Copy staged(const Copy& copy, Context& context);
 // A side that `direction` puts on the device must be memory that CUDA knows, and neither side may
 // run past the end of its allocation.
 Status checkCopy(const Copy& copy, cudaMemcpyKind direction);
+Status checkFill(const Fill& fill);
 Status submitCopy(Stream& stream, const Copy& copy, cudaMemcpyKind direction, Form form);
 Status submitFill(Stream& stream, const Fill& fill, Form form);
 

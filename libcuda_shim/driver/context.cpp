@@ -6,6 +6,7 @@
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/event.h"
+#include "libcuda_shim/device/graph/capture.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/thread.h"
 
@@ -82,6 +83,7 @@ Status detachContext(CUcontext handle) {
 
 Status recordContext(Context& context, Event& event) {
   if (&event.context() != &context) return cudaErrorInvalidResourceHandle;
+  HEDDLE_CHECK(refuseIfCapturing(context));
   heddle::scheduler::Queue all(pool());
   for (const auto& end : context.unfinished(Context::Streams::All)) all.waitFor(end);
   all.waitFor(context.legacyStream().queue().end());
@@ -89,7 +91,11 @@ Status recordContext(Context& context, Event& event) {
   return cudaSuccess;
 }
 
-void holdContext(Context& context, Event& event) { context.holdUntil(event.position()); }
+Status holdContext(Context& context, Event& event) {
+  HEDDLE_CHECK(refuseIfCapturing(context));
+  context.holdUntil(event.position());
+  return cudaSuccess;
+}
 
 }  // namespace
 
@@ -149,10 +155,10 @@ CUresult cuCtxSetFlags(unsigned flags) {
   return driverCall(__func__, &Context::setFlags, kCurrent, flags);
 }
 
-CUresult cuCtxSynchronize() { return driverCall(__func__, &Context::synchronise, kCurrent); }
+CUresult cuCtxSynchronize() { return driverCall(__func__, synchroniseContext, kCurrent); }
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
-  return driverCall(__func__, &Context::synchronise, context);
+  return driverCall(__func__, synchroniseContext, context);
 }
 
 CUresult cuCtxAttach(CUcontext* context, unsigned flags) {

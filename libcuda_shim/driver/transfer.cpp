@@ -6,6 +6,7 @@
 #include "libcuda_shim/device/batch.h"
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/driver/address.h"
+#include "libcuda_shim/driver/transfer.h"
 
 using namespace heddle::device;
 
@@ -25,12 +26,6 @@ const void* baseOf(CUmemorytype type, const void* host, CUdeviceptr device, CUar
   if (type == CU_MEMORYTYPE_HOST) return host;
   return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED ? asPointer(device)
                                                                        : nullptr;
-}
-
-cudaMemcpyKind directionOf(CUmemorytype to, CUmemorytype from) {
-  if (from == CU_MEMORYTYPE_DEVICE)
-    return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyDeviceToDevice : cudaMemcpyDeviceToHost;
-  return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDefault;
 }
 
 // For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
@@ -76,6 +71,16 @@ Expected<Fill> fillOf(CUdeviceptr to, size_t pitch, Element value, size_t width,
 }
 
 }  // namespace
+
+cudaMemcpyKind heddle::device::directionOf(CUmemorytype to, CUmemorytype from) {
+  if (from == CU_MEMORYTYPE_DEVICE)
+    return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyDeviceToDevice : cudaMemcpyDeviceToHost;
+  return to == CU_MEMORYTYPE_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDefault;
+}
+
+Expected<Copy> heddle::device::copyFor(const CUDA_MEMCPY3D& parameters) {
+  return copyOf(parameters);
+}
 
 extern "C" {
 

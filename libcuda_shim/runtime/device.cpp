@@ -142,9 +142,7 @@ cudaError_t cudaDeviceGetByPCIBusId(int* device, const char* text) {
   return runtimeCall(__func__, findByPciBusId, device, text);
 }
 
-cudaError_t cudaDeviceSynchronize() {
-  return runtimeCall(__func__, &Context::synchronise, kCurrent);
-}
+cudaError_t cudaDeviceSynchronize() { return runtimeCall(__func__, synchroniseContext, kCurrent); }
 
 cudaError_t cudaDeviceReset() {
   return runtimeCall(__func__, [] { currentDevice().resetPrimary(); });

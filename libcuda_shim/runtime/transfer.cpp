@@ -9,6 +9,7 @@
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/stream.h"
 #include "libcuda_shim/device/symbols.h"
+#include "libcuda_shim/runtime/transfer.h"
 #include "libcuda_shim/runtime/twin.h"
 
 using namespace heddle::device;
@@ -65,27 +66,20 @@ Status copy3DPeer(Stream& stream, const cudaMemcpy3DPeerParms& parameters, Form 
   return copy ? submitCopy(stream, *copy, cudaMemcpyDeviceToDevice, form) : copy.status();
 }
 
-// The address of `size` bytes in a variable. `with_host` is the direction that involves the host.
-Expected<std::byte*> partOfSymbol(Stream& stream, const void* symbol, size_t size, size_t offset,
-                                  cudaMemcpyKind kind, cudaMemcpyKind with_host) {
-  const auto variable = findVariable(stream.context(), symbol);
-  if (!variable) return variable.status();
-  if (offset > variable->size() || size > variable->size() - offset) return cudaErrorInvalidValue;
-  if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
-    return cudaErrorInvalidMemcpyDirection;
-  return variable->data() + offset;
-}
-
 Status copyToSymbol(Stream& stream, const void* symbol, const void* from, size_t size,
                     size_t offset, cudaMemcpyKind kind, Form form) {
-  const auto to = partOfSymbol(stream, symbol, size, offset, kind, cudaMemcpyHostToDevice);
-  return to ? submitCopy(stream, linearCopy(*to, from, size), kind, form) : to.status();
+  std::byte* to = nullptr;
+  HEDDLE_CHECK(
+      findPartOfSymbol(stream.context(), to, symbol, size, offset, kind, cudaMemcpyHostToDevice));
+  return submitCopy(stream, linearCopy(to, from, size), kind, form);
 }
 
 Status copyFromSymbol(Stream& stream, void* to, const void* symbol, size_t size, size_t offset,
                       cudaMemcpyKind kind, Form form) {
-  const auto from = partOfSymbol(stream, symbol, size, offset, kind, cudaMemcpyDeviceToHost);
-  return from ? submitCopy(stream, linearCopy(to, *from, size), kind, form) : from.status();
+  std::byte* from = nullptr;
+  HEDDLE_CHECK(
+      findPartOfSymbol(stream.context(), from, symbol, size, offset, kind, cudaMemcpyDeviceToHost));
+  return submitCopy(stream, linearCopy(to, from, size), kind, form);
 }
 
 Status getSymbolAddress(Context& context, void*& address, const void* symbol) {
@@ -101,6 +95,22 @@ Status getSymbolSize(Context& context, size_t& size, const void* symbol) {
 }
 
 }  // namespace
+
+Expected<Copy> heddle::device::copyFor(const cudaMemcpy3DParms& parameters) {
+  return copyOf(parameters);
+}
+
+Status heddle::device::findPartOfSymbol(Context& context, std::byte*& part, const void* symbol,
+                                        size_t size, size_t offset, cudaMemcpyKind kind,
+                                        cudaMemcpyKind with_host) {
+  const auto variable = findVariable(context, symbol);
+  if (!variable) return variable.status();
+  if (offset > variable->size() || size > variable->size() - offset) return cudaErrorInvalidValue;
+  if (kind != with_host && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
+    return cudaErrorInvalidMemcpyDirection;
+  part = variable->data() + offset;
+  return cudaSuccess;
+}
 
 extern "C" {
 

@@ -1,14 +1,8 @@
 # Self-checking CUDA programs. The first line of each says what it shows.
 
-# These need graphs. Remove a name once Heddle has its feature.
-set(cases_awaiting_features graph_capture)
-
 file(GLOB cases CONFIGURE_DEPENDS *.cu)
 foreach(case ${cases})
-  cmake_path(GET case STEM name)
-  if(NOT name IN_LIST cases_awaiting_features)
-    heddle_cuda_test(${case})
-  endif()
+  heddle_cuda_test(${case})
 endforeach()
 
 # Sorts, scans and their kin must not fall back to the slow tier. The log names each kernel's.

@@ -30,11 +30,12 @@ struct SystemCall {
   std::array<unsigned, 4> parameters;
   Effects effects = Effects::Any;
 };
-constexpr std::array<SystemCall, 4> kSystemCalls{{
+constexpr std::array<SystemCall, 5> kSystemCalls{{
     {"vprintf", "heddle_vprintf", 4, {8, 8}},
     {"malloc", "heddle_malloc", 8, {8}},
     {"free", "heddle_free", 0, {8}},
     {"__assertfail", "heddle_assert_fail", 0, {8, 8, 4, 8}, Effects::NoReturn},
+    {"cudaGraphSetConditional", "heddle_set_conditional", 0, {8, 4}},
 }};
 
 // One call of one function. Each argument and result is passed in memory: a .param variable is its

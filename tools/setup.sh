@@ -53,6 +53,14 @@ install_python_packages() {
   echo "$*" >"$folder/installed"
 }
 
+# The same, in a virtual environment, for packages that work only from a site-packages folder.
+install_python_environment() {
+  install_debian_packages python3
+  /usr/bin/python3 -m venv --without-pip "$deps/$1"
+  local site=("$deps/$1"/lib/python3.*/site-packages)
+  install_python_packages "${site[-1]#"$deps/"}" "${@:2}"
+}
+
 # Sets $nvcc to the one on PATH if it is from CUDA 13, and otherwise to one from NVIDIA's packages.
 provide_nvcc() {
   if nvcc=$(command -v nvcc) && [[ $("$nvcc" --version) == *"release 13."* ]]; then

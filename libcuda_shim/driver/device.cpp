@@ -8,6 +8,7 @@
 #include "libcuda_shim/device/call.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
+#include "libcuda_shim/exports/version.h"
 
 using namespace heddle::device;
 
@@ -72,7 +73,7 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int* version) {
   if (version == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *version = kCudaVersion;
+  *version = heddle::exports::kDriverVersion;
   return CUDA_SUCCESS;
 }
 

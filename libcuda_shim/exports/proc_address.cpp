@@ -3,12 +3,15 @@
 #include <driver_types.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 #include "jit/log.h"
 #include "libcuda_shim/exports/entry.h"
 #include "libcuda_shim/exports/table.h"
+#include "libcuda_shim/exports/version.h"
 
 #undef cuGetProcAddress
 
@@ -16,7 +19,17 @@ namespace heddle::exports {
 namespace {
 
 // The newest CUDA whose names the table has.
-constexpr int kDriverVersion = 13000;
+constexpr int kTableVersion = 13000;
+
+// Calls that took a new form between kTableVersion and kDriverVersion. The table's form is no
+// answer to a request for the new one.
+constexpr auto kLaterForms = std::to_array<std::pair<std::string_view, int>>({
+    {"cuGraphAddNode", 13040},
+    {"cuGraphNodeSetParams", 13040},
+    {"cuLaunchHostFunc", 13010},
+    {"cuMulticastBindAddr", 13010},
+    {"cuMulticastBindMem", 13010},
+});
 
 // "cuMemcpyHtoD" for "cuMemcpyHtoD_v2_ptds".
 std::string_view baseName(const Row& row) { return row.name.substr(0, row.name.find('_')); }
@@ -28,6 +41,9 @@ struct Lookup {
 
 Lookup findDriverRow(std::string_view base, int version, bool per_thread) {
   Lookup best;
+  for (const auto& [name, since] : kLaterForms) {
+    if (name == base && version >= since) return best;
+  }
   const std::span table = driverRows();
   for (auto row = std::ranges::lower_bound(table, base, {}, &Row::name);
        row != table.end() && row->name.starts_with(base); ++row) {
@@ -62,7 +78,7 @@ int callerVersion() {
   switch (caller().runtime_major) {
     case 11: return 11080;
     case 12: return 12090;
-    default: return kDriverVersion;
+    default: return kTableVersion;
   }
 }
 

@@ -49,8 +49,8 @@ Dynamic readDynamic(const LoadedObject& object) {
 
 // Every version of the runtime imports these, and little else imports them all.
 bool mayHaveRuntime(const Dynamic& dynamic) {
-  constexpr auto kImports =
-      std::to_array<std::string_view>({"pthread_rwlock_timedwrlock", "mkfifo", "shmget", "dlopen"});
+  constexpr auto kImports = std::to_array<std::string_view>(
+      {"pthread_rwlockattr_setpshared", "mkfifo", "shmget", "dlopen"});
   const auto mentions = [&](std::string_view name) {
     return memmem(dynamic.strings.data(), dynamic.strings.size(), name.data(), name.size()) !=
            nullptr;

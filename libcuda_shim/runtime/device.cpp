@@ -10,6 +10,7 @@
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/thread.h"
 #include "libcuda_shim/exports/entry.h"
+#include "libcuda_shim/exports/version.h"
 #include "libcuda_shim/runtime/twin.h"
 
 using namespace heddle::device;
@@ -87,7 +88,9 @@ const char* cudaGetErrorString(cudaError_t error) {
   return description != nullptr ? description : kUnknownCode;
 }
 
-cudaError_t cudaDriverGetVersion(int* version) { return answer(__func__, version, kCudaVersion); }
+cudaError_t cudaDriverGetVersion(int* version) {
+  return answer(__func__, version, heddle::exports::kDriverVersion);
+}
 
 // Programs compare this with the headers they were built with, so it is of their major version.
 cudaError_t cudaRuntimeGetVersion(int* version) {

@@ -112,6 +112,9 @@ TEST(ProcAddress, GivesTheFormOfTheVersionAndStreamAskedFor) {
   EXPECT_EQ(find("cuCtxCreate", 11030), driver("cuCtxCreate_v2"));
   EXPECT_EQ(find("cuCtxCreate", 11040), driver("cuCtxCreate_v3"));
   EXPECT_EQ(find("cuCtxCreate", 13000), driver("cuCtxCreate_v4"));
+  EXPECT_EQ(find("cuCtxCreate", 13050), driver("cuCtxCreate_v4"));
+  EXPECT_EQ(find("cuLaunchHostFunc", 13000), driver("cuLaunchHostFunc"));
+  EXPECT_EQ(find("cuLaunchHostFunc", 13010), nullptr);  // its form there has another parameter
   EXPECT_EQ(find("cuMemcpy", 12000), driver("cuMemcpy"));
   EXPECT_EQ(find("cuMemcpyHtoD", 12000, kPerThread), driver("cuMemcpyHtoD_v2_ptds"));
   EXPECT_EQ(find("cuStreamGetCaptureInfo", 12000, kPerThread),

@@ -74,7 +74,9 @@ Result<Variables> preloadVariables() {
       {"LD_PRELOAD", join(variable("LD_PRELOAD"), *folder / library.filename())},
       {"LD_LIBRARY_PATH", join(*folder, variable("LD_LIBRARY_PATH"))},
       // AddressSanitizer refuses to start behind a preloaded library, which might replace malloc.
-      {"ASAN_OPTIONS", join("verify_asan_link_order=0", variable("ASAN_OPTIONS"))}};
+      {"ASAN_OPTIONS", join("verify_asan_link_order=0", variable("ASAN_OPTIONS"))},
+      // Spares CuPy the machine code, and keeps apart the cubins that it cached for a real GPU.
+      {"CUPY_COMPILE_WITH_PTX", "1"}};
 }
 
 int runAndWait(char* const* arguments, const Variables& variables) {

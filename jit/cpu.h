@@ -19,4 +19,13 @@ inline bool hostCanRun(std::string_view cpu) {
   return true;
 }
 
+// The highest of kCpuLevels that this machine can run.
+inline std::string_view hostLevel() {
+  std::string_view best = kCpuLevels.front();
+  for (const std::string_view level : kCpuLevels) {
+    if (hostCanRun(level)) best = level;
+  }
+  return best;
+}
+
 }  // namespace heddle

@@ -1,4 +1,4 @@
-// Finds a kernel's code in memory, else on disk, else compiles it.
+// Finds a kernel's code in memory, else in a bundle or the cache, else compiles it.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "jit/bundle.h"
 #include "jit/cache.h"
 #include "jit/code.h"
 #include "jit/cpu.h"
@@ -142,15 +143,22 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (!opened) return opened.error();
     const Engine& engine = **opened;
 
+    const auto load = [&](std::optional<std::string_view> entry, const char* source) {
+      std::shared_ptr<const Code> code;
+      if (!entry) return code;
+      if (const auto loaded = unpack(engine, kernel, *entry)) {
+        code = *loaded;
+        log(LogLevel::Info, "loaded kernel ", kernel.name, " from ", source, " ",
+            describe(specialisation.block, code->traits.tier));
+      }
+      return code;
+    };
+    recordShape(kernel, specialisation.block);
+    if (auto code = load(bundled.exact(engine, kernel, specialisation), "a bundle")) return code;
     const bool cached = settings().cache;
     const std::string name = cached ? key(engine, kernel, specialisation) : "";
-    if (const auto entry = cached ? DiskCache().load(name) : std::nullopt) {
-      if (auto code = unpack(engine, kernel, *entry)) {
-        log(LogLevel::Info, "loaded kernel ", kernel.name, " from the cache ",
-            describe(specialisation.block, (*code)->traits.tier));
-        return code;
-      }
-    }
+    if (auto code = load(cached ? DiskCache().load(name) : std::nullopt, "the cache")) return code;
+    if (auto code = load(bundled.fallback(engine, kernel, specialisation), "a bundle")) return code;
 
     const auto start = std::chrono::steady_clock::now();
     const auto compiled = compile(engine, *program, kernel, specialisation, cpu, Output::Object);
@@ -185,6 +193,7 @@ struct Library::State : std::enable_shared_from_this<State> {
 
   std::shared_ptr<const ptx::Program> program;
   std::vector<Variants> variants;  // for each of program->kernels()
+  BundledKernels bundled{*program};
   std::once_flag hashed;
   std::string identity;  // of the engine, the target and the PTX
 };
@@ -214,6 +223,15 @@ CodeResult Library::code(const ptx::Kernel& kernel, const Specialisation& specia
   }
   return state_->variants[index].findOrMake(
       specialisation, [&] { return state_->makeTuned(kernel, specialisation); });
+}
+
+Result<std::string> compileEntry(const ptx::Program& program, const ptx::Kernel& kernel,
+                                 const Specialisation& specialisation, std::string_view cpu) {
+  const auto engine = openEngine();
+  if (!engine) return engine.error();
+  const auto compiled = compile(**engine, program, kernel, specialisation, cpu, Output::Object);
+  if (!compiled) return compiled.error();
+  return pack(*compiled);
 }
 
 Result<Inspection> inspect(const ptx::Program& program, const ptx::Kernel& kernel,

@@ -26,6 +26,12 @@ class Reader {
     return value != nullptr ? value : "";
   }
 
+  // Absolute, because the program may change its working folder.
+  std::string path(const char* name) const {
+    std::error_code ignored;
+    return std::filesystem::absolute(text(name), ignored);
+  }
+
   // The value's index among `choices`.
   std::optional<size_t> choice(const char* name, std::span<const std::string_view> choices) {
     const std::string value = text(name);
@@ -94,6 +100,8 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   result.cache_dir = cacheFolder(reader);
   result.cache =
       reader.choice("HEDDLE_CACHE", kSwitch).value_or(0) == 0 && !result.cache_dir.empty();
+  result.bundle = reader.path("HEDDLE_BUNDLE");
+  result.record_shapes = reader.path("HEDDLE_RECORD_SHAPES");
   if (const auto level = reader.choice("HEDDLE_LOG", kLogLevelNames)) {
     result.log = static_cast<LogLevel>(*level);
   }

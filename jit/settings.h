@@ -32,6 +32,8 @@ struct Settings {
   bool tune = true;
   bool cache = true;
   std::string cache_dir;
+  std::string bundle;         // HEDDLE_BUNDLE
+  std::string record_shapes;  // HEDDLE_RECORD_SHAPES
   LogLevel log = LogLevel::Warn;
   // One message for each bad value, naming the variable and what it accepts. While there is one,
   // CUDA's initialisation fails.

@@ -1,12 +1,16 @@
 // Turns images into linked programs.
 #include "libcuda_shim/device/library.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <algorithm>
 #include <bit>
 #include <filesystem>
 #include <fstream>
 #include <span>
 
+#include "jit/bundle.h"
 #include "jit/log.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
@@ -32,6 +36,16 @@ void writeJitLog(const JitOptions& options, CUjit_option buffer_key, CUjit_optio
   const size_t length = text.copy(characters, capacity - 1);
   characters[length] = '\0';
   *size = std::bit_cast<void*>(length);
+}
+
+// Reads an image, and looks for a bundle beside the executable or library that holds it.
+Result<loader::PtxModules> readInMemory(const void* image) {
+  Dl_info symbol;
+  link_map* object = nullptr;
+  if (dladdr1(image, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0) {
+    jit::offerBundleOf(*object->l_name != '\0' ? object->l_name : "/proc/self/exe");
+  }
+  return loader::readImage(image);
 }
 
 Status loadModules(CUlibrary& handle, Result<loader::PtxModules> modules,
@@ -75,7 +89,7 @@ Status Library::loadChecked(Result<loader::PtxModules> modules) {
 
 Status Library::load() {
   const std::scoped_lock lock(mutex_);
-  if (!loaded_) loaded_ = link(loader::readImage(image_), /*validate=*/false);
+  if (!loaded_) loaded_ = link(readInMemory(image_), /*validate=*/false);
   return *loaded_;
 }
 
@@ -144,7 +158,7 @@ Expected<Function*> Kernel::functionIn(Context& context) {
 
 Status loadLibrary(CUlibrary& handle, const void* image, JitOptions options) {
   if (image == nullptr) return cudaErrorInvalidValue;
-  return loadModules(handle, loader::readImage(image), options);
+  return loadModules(handle, readInMemory(image), options);
 }
 
 Status loadLibraryFile(CUlibrary& handle, const char* path, JitOptions options) {
@@ -156,6 +170,7 @@ Status loadLibraryFile(CUlibrary& handle, const char* path, JitOptions options) 
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     return cudaErrorFileNotFound;
   }
+  jit::offerBundleOf(path);
   return loadModules(handle, loader::readImage(std::as_bytes(std::span(bytes))), options);
 }
 

@@ -41,6 +41,23 @@ struct InspectOptions {
 };
 int inspect(const InspectOptions& options);
 
+struct CompileOptions {
+  std::string file;
+  std::string output;  // empty for beside the file
+  std::vector<std::string> cpus;
+  std::vector<Dim3> blocks;
+  std::string shapes;  // a file that HEDDLE_RECORD_SHAPES named, or empty
+  bool no_fallback = false;
+};
+int compile(const CompileOptions& options);
+
+inline bool isValidBlock(const Dim3& block) {
+  constexpr uint32_t kMaxBlockDepth = 64;
+  const auto [x, y, z] = block;
+  return x <= kMaxBlockThreads && y <= kMaxBlockThreads && z <= kMaxBlockDepth && x * y * z != 0 &&
+         x * y * z <= kMaxBlockThreads;
+}
+
 int showCache();
 int clearCache();
 

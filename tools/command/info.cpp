@@ -6,17 +6,6 @@
 #include "tools/command/command.h"
 
 namespace heddle::command {
-namespace {
-
-std::string_view hostLevel() {
-  std::string_view best = kCpuLevels.front();
-  for (const std::string_view level : kCpuLevels) {
-    if (hostCanRun(level)) best = level;
-  }
-  return best;
-}
-
-}  // namespace
 
 int info() {
   const Settings& now = settings();

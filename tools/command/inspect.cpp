@@ -1,56 +1,15 @@
 // `heddle inspect`: a file's kernels and the tier of each, or their PTX, LLVM IR or assembly.
-#include <cxxabi.h>
-
-#include <algorithm>
-#include <cstdlib>
-#include <memory>
-#include <set>
 #include <vector>
 
 #include "jit/kernel.h"
 #include "jit/settings.h"
-#include "libcuda_shim/loader/image.h"
-#include "libcuda_shim/loader/mapped_file.h"
 #include "tools/command/command.h"
+#include "tools/command/kernels.h"
 
 namespace heddle::command {
 namespace {
 
 using Emit = InspectOptions::Emit;
-
-constexpr uint32_t kUsualBlockThreads = 256;
-
-struct FoundKernel {
-  std::shared_ptr<const ptx::Program> program;
-  const ptx::Kernel* kernel;
-  std::string name;  // demangled
-};
-
-std::string demangle(const std::string& name) {
-  // Without the prefix, a kernel named f would be taken for the type float.
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
-}
-
-// Keeps the kernels that `wanted` names, mangled or not, or failing that those that contain it.
-void select(std::vector<FoundKernel>& kernels, const std::string& wanted) {
-  const auto is_named = [&](const FoundKernel& found) {
-    return found.kernel->name == wanted || found.name == wanted ||
-           found.name.starts_with(wanted + '(') || found.name.starts_with("void " + wanted + '<');
-  };
-  const bool exact = std::ranges::any_of(kernels, is_named);
-  std::erase_if(kernels, [&](const FoundKernel& found) {
-    return exact ? !is_named(found) : found.name.find(wanted) == std::string::npos;
-  });
-}
-
-Dim3 usualBlock(const ptx::Kernel& kernel) {
-  if (kernel.required_threads) return *kernel.required_threads;
-  const Dim3 most = kernel.max_threads.value_or(Dim3{kUsualBlockThreads, 1, 1});
-  return {std::clamp(most[0] * most[1] * most[2], 1U, kUsualBlockThreads), 1, 1};
-}
 
 void printPtx(const std::vector<std::string>& modules) {
   for (const std::string& module : modules) {
@@ -86,47 +45,20 @@ bool printKernel(const FoundKernel& found, const InspectOptions& options) {
   return static_cast<bool>(result);
 }
 
-// What a file's programs amount to.
-struct Contents {
-  std::vector<FoundKernel> kernels;
-  std::set<uint32_t> targets;
-  size_t with_ptx = 0;
-  size_t without_ptx = 0;
-  std::set<std::string> problems;
-
-  void add(const Result<loader::PtxModules>& modules) {
-    if (!modules) {
-      if (modules.error().kind == Error::Kind::Unsupported) ++without_ptx;
-      problems.insert(modules.error().describe());
-      return;
-    }
-    ++with_ptx;
-    const auto program = ptx::Program::link(*modules);
-    if (!program) {
-      problems.insert(program.error().describe());
-      return;
-    }
-    targets.insert((*program)->target());
-    for (const ptx::Kernel& kernel : (*program)->kernels()) {
-      kernels.push_back({*program, &kernel, demangle(kernel.name)});
-    }
+void printHeading(const Contents& contents, const std::string& file) {
+  const auto& [kernels, targets, with_ptx, without_ptx, problems] = contents;
+  if (targets.empty() && without_ptx == 0) return;
+  std::cout << "File:     " << file << "\nPTX:      " << (with_ptx == 0 ? "no" : "yes");
+  for (const uint32_t target : targets) std::cout << ", compute_" << target;
+  if (with_ptx != 0 && without_ptx != 0) {
+    std::cout << "; missing from " << without_ptx << " of " << with_ptx + without_ptx << " modules";
   }
-
-  void printHeading(const std::string& file) const {
-    if (targets.empty() && without_ptx == 0) return;
-    std::cout << "File:     " << file << "\nPTX:      " << (with_ptx == 0 ? "no" : "yes");
-    for (const uint32_t target : targets) std::cout << ", compute_" << target;
-    if (with_ptx != 0 && without_ptx != 0) {
-      std::cout << "; missing from " << without_ptx << " of " << with_ptx + without_ptx
-                << " modules";
-    }
-    if (!targets.empty()) std::cout << "\nKernels:  " << kernels.size();
-    std::cout << std::endl;
-  }
-};
+  if (!targets.empty()) std::cout << "\nKernels:  " << kernels.size();
+  std::cout << std::endl;
+}
 
 // Prints each program's PTX as it is stored, also where it is not valid.
-int printAllPtx(const std::vector<Result<loader::PtxModules>>& programs, const std::string& file) {
+int printAllPtx(const Programs& programs, const std::string& file) {
   int status = 0;
   for (const auto& modules : programs) {
     if (modules) {
@@ -142,23 +74,17 @@ int printAllPtx(const std::vector<Result<loader::PtxModules>>& programs, const s
 
 int inspect(const InspectOptions& options) {
   const std::string& path = options.file;
-  const loader::MappedFile file(path.c_str());
-  if (file.error() == std::errc::invalid_seek)
-    return fail(kFailure, path, " is not a regular file");
-  if (file.error()) return fail(kFailure, "cannot read ", path, ": ", file.error().message());
-  const auto programs = loader::readPrograms(file.bytes());
-  if (!programs) return fail(kFailure, path, ": ", programs.error().describe());
-  if (programs->empty()) return fail(kFailure, path, " holds no CUDA kernels");
+  const auto programs = readFile(path);
+  if (!programs) return fail(kFailure, programs.error().message);
   if (options.emit == Emit::Ptx && options.kernel.empty()) return printAllPtx(*programs, path);
 
-  Contents contents;
-  for (const auto& modules : *programs) contents.add(modules);
-  if (options.emit == Emit::Summary) contents.printHeading(path);
+  Contents contents(*programs);
+  if (options.emit == Emit::Summary) printHeading(contents, path);
   int status = 0;
   for (const std::string& problem : contents.problems) status = fail(kFailure, path, ": ", problem);
 
   if (!options.kernel.empty()) {
-    select(contents.kernels, options.kernel);
+    contents.select(options.kernel);
     if (contents.kernels.empty()) return fail(kFailure, path, " has no kernel ", options.kernel);
   }
   const ptx::Program* printed = nullptr;

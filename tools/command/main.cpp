@@ -3,18 +3,18 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "jit/cpu.h"
 #include "jit/settings.h"
 #include "tools/command/command.h"
 
 namespace heddle::command {
 namespace {
-
-constexpr uint32_t kMaxBlockDepth = 64;
 
 // How many of the words are Heddle's. After a subcommand that runs a program, the rest are the
 // program's, and must reach it untouched even where they look like options.
@@ -37,10 +37,53 @@ size_t countOwnWords(std::span<char*> words) {
 Dim3 toBlock(const std::vector<uint32_t>& sizes) {
   Dim3 block{1, 1, 1};
   std::ranges::copy(sizes, block.begin());
-  if (block[0] * block[1] * block[2] > kMaxBlockThreads || block[2] > kMaxBlockDepth) {
+  if (!isValidBlock(block)) {
     throw CLI::ValidationError("--block", "a block has at most 1024 threads, and 64 along z");
   }
   return block;
+}
+
+void addFile(CLI::App& command, std::string& file) {
+  command
+      .add_option("FILE", file,
+                  "An executable, library or object file, or a fatbin, cubin or PTX file")
+      ->type_name("")
+      ->required();
+}
+
+// `take` is called for each use of the option.
+void addBlock(CLI::App& command, const std::function<void(const Dim3&)>& take, const char* help) {
+  command
+      .add_option_function<std::vector<uint32_t>>(
+          "--block", [take](const auto& sizes) { take(toBlock(sizes)); }, help)
+      ->delimiter(',')
+      ->expected(1, 3)
+      ->allow_extra_args(false)
+      ->trigger_on_parse()
+      ->check(CLI::Range(1U, kMaxBlockThreads))
+      ->option_text("X,Y,Z");
+}
+
+CLI::App* addCompile(CLI::App& app, CompileOptions& options) {
+  CLI::App* command = app.add_subcommand("compile", "Translate a file's kernels ahead of time");
+  addFile(*command, options.file);
+  command->add_option("-o,--output", options.output, "Where to write; by default FILE.heddle")
+      ->type_name("PATH");
+  command
+      ->add_option("--cpu", options.cpus,
+                   "x86-64, or that with -v2, -v3 or -v4; by default this machine's. Repeatable")
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(std::vector<std::string>(kCpuLevels.begin(), kCpuLevels.end())))
+      ->option_text("LEVEL");
+  addBlock(*command, [&options](const Dim3& block) { options.blocks.push_back(block); },
+           "A block shape for which every kernel gets fast code. Repeatable");
+  command
+      ->add_option("--shapes", options.shapes,
+                   "The shapes of each kernel, from a run with HEDDLE_RECORD_SHAPES=PATH")
+      ->type_name("PATH");
+  command->add_flag("--no-fallback", options.no_fallback,
+                    "Leave out the slow code for other shapes, which are then compiled when run");
+  return command;
 }
 
 CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
@@ -49,24 +92,13 @@ CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
       {"ptx", Ptx}, {"llvm", Llvm}, {"asm", Assembly}};
 
   CLI::App* command = app.add_subcommand("inspect", "List a file's kernels, and how each will run");
-  command
-      ->add_option("FILE", options.file,
-                   "An executable, library or object file, or a fatbin, cubin or PTX file")
-      ->type_name("")
-      ->required();
+  addFile(*command, options.file);
   command
       ->add_option("--kernel", options.kernel,
                    "Only the kernels of this name, or else those whose names contain it")
       ->type_name("NAME");
-  command
-      ->add_option_function<std::vector<uint32_t>>(
-          "--block", [&options](const auto& sizes) { options.block = toBlock(sizes); },
-          "The block's shape; by default 256 threads along x, or what the kernel demands")
-      ->delimiter(',')
-      ->expected(1, 3)
-      ->allow_extra_args(false)
-      ->check(CLI::Range(1U, kMaxBlockThreads))
-      ->option_text("X,Y,Z");
+  addBlock(*command, [&options](const Dim3& block) { options.block = block; },
+           "The block's shape; by default 256 threads along x, or what the kernel demands");
   command
       ->add_option_function<std::string>(
           "--emit", [&options](const auto& name) { options.emit = kListings.at(name); },
@@ -87,6 +119,8 @@ int dispatch(std::span<char*> words) {
   CLI::App* info_command = app.add_subcommand("info", "Show the installation and its settings");
   InspectOptions inspect_options;
   CLI::App* inspect_command = addInspect(app, inspect_options);
+  CompileOptions compile_options;
+  CLI::App* compile_command = addCompile(app, compile_options);
   CLI::App* cache_command = app.add_subcommand("cache", "Show or clear the code cache");
   cache_command->require_subcommand(0, 1);
   cache_command->add_subcommand("show", "Show the cache's folder and size (the default)");
@@ -110,6 +144,7 @@ int dispatch(std::span<char*> words) {
 
   if (*info_command) return info();
   if (*inspect_command) return inspect(inspect_options);
+  if (*compile_command) return compile(compile_options);
   if (*cache_command) return *clear_command ? clearCache() : showCache();
   std::span<char*> program = words.subspan(own);
   if (!program.empty() && std::string_view(program.front()) == "--") program = program.subspan(1);

@@ -10,6 +10,7 @@
 #include "translator/lower/intrinsics.h"
 #include "translator/lower/lower.h"
 #include "translator/passes/passes.h"
+#include "translator/threads/abi.h"
 
 namespace heddle::passes {
 namespace {
@@ -56,6 +57,7 @@ void specialise(llvm::Module& module, const Specialisation& specialisation) {
   for (auto& function : module) {
     // An access to address 0 must fault, not vanish.
     if (!function.isDeclaration()) function.addFnAttr(llvm::Attribute::NullPointerIsValid);
+    if (specialisation.block == threads::kAnyBlock) continue;
     for (auto& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
       if (const auto intrinsic = intrinsicOf(&instruction)) {
         specialise(llvm::cast<llvm::CallInst>(instruction), *intrinsic, specialisation);

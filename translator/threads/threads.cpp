@@ -41,6 +41,29 @@ bool needsFiber(const llvm::Instruction* instruction) {
 Value* blockOf(llvm::Function& function) { return function.getArg(function.arg_size() - 2); }
 Value* threadOf(llvm::Function& function) { return function.getArg(function.arg_size() - 1); }
 
+// The block's size along a dimension.
+Value* blockSize(llvm::IRBuilder<>& builder, Value* block, const Dim3& shape, uint64_t dimension) {
+  if (shape != kAnyBlock) return builder.getInt32(shape.at(dimension));
+  const auto load = [&](llvm::Type* type, Value* base, size_t offset) {
+    auto* value =
+        builder.CreateLoad(type, builder.CreateConstGEP1_64(builder.getInt8Ty(), base, offset));
+    value->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                       llvm::MDNode::get(builder.getContext(), {}));
+    return value;
+  };
+  return load(builder.getInt32Ty(), load(builder.getPtrTy(), block, offsetof(Block, launch)),
+              offsetof(Launch, block) + (sizeof(uint32_t) * dimension));
+}
+
+// The product of the sizes along the dimensions before `end`.
+Value* blockVolume(llvm::IRBuilder<>& builder, Value* block, const Dim3& shape, uint64_t end) {
+  Value* product = builder.getInt32(1);
+  for (uint64_t dimension = 0; dimension < end; ++dimension) {
+    product = builder.CreateMul(product, blockSize(builder, block, shape, dimension));
+  }
+  return product;
+}
+
 // What was inferred about each function's effects is dropped, since these are about to change.
 void addThreadParameters(llvm::Module& module) {
   llvm::IRBuilder<> builder(module.getContext());
@@ -156,11 +179,13 @@ class Rewriter {
   }
 
   Value* threadId(uint64_t dimension) {
-    uint32_t stride = 1;
-    for (uint64_t inner = 0; inner < dimension; ++inner) stride *= shape_.at(inner);
-    Value* index = builder_.CreateUDiv(threadOf(function()), word(stride));
-    const bool outermost = stride * shape_.at(dimension) == shape_[0] * shape_[1] * shape_[2];
-    return outermost ? index : builder_.CreateURem(index, word(shape_.at(dimension)));
+    Value* block = blockOf(function());
+    Value* index =
+        builder_.CreateUDiv(threadOf(function()), blockVolume(builder_, block, shape_, dimension));
+    const bool outermost = llvm::all_of(llvm::drop_begin(shape_, dimension + 1),
+                                        [](uint32_t size) { return size == 1; });
+    if (outermost) return index;
+    return builder_.CreateURem(index, blockSize(builder_, block, shape_, dimension));
   }
 
   Value* warpOperation(WarpOperation operation, llvm::CallInst& call, Value* value,
@@ -208,7 +233,7 @@ class Rewriter {
     llvm::Type* i32 = builder_.getInt32Ty();
     switch (intrinsic) {
       case Intrinsic::ThreadId: return threadId(dimension());
-      case Intrinsic::BlockSize: return word(shape_.at(dimension()));
+      case Intrinsic::BlockSize: return blockSize(builder_, blockOf(function()), shape_, dimension());
       case Intrinsic::BlockId:
         return builder_.CreateLoad(i32,
                                    field(offsetof(Block, id) + (sizeof(uint32_t) * dimension())));
@@ -270,7 +295,7 @@ void buildPlainLoop(llvm::Function& kernel, const Dim3& shape) {
   Value* first = builder.CreateLoad(builder.getInt32Ty(), id);
   emitLoop(builder, entry->getArg(1), [&](Value* index) {
     builder.CreateStore(builder.CreateAdd(first, index), id, /*isVolatile=*/true);
-    emitLoop(builder, builder.getInt32(shape[0] * shape[1] * shape[2]),
+    emitLoop(builder, blockVolume(builder, block, shape, shape.size()),
              [&](Value* thread) { builder.CreateCall(&kernel, {block, thread}); });
   });
   builder.CreateRetVoid();

@@ -13,30 +13,12 @@
 #include "jit/bundle.h"
 #include "jit/log.h"
 #include "libcuda_shim/device/context.h"
+#include "libcuda_shim/device/jit_report.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/module.h"
 
 namespace heddle::device {
 namespace {
-
-// Fills the log buffer that the options name, and reports its length in place of its capacity.
-void writeJitLog(const JitOptions& options, CUjit_option buffer_key, CUjit_option size_key,
-                 std::string_view text) {
-  const auto* keys = static_cast<const CUjit_option*>(options.keys);
-  const auto value_of = [&](CUjit_option key) {
-    const auto* found = std::find(keys, keys + options.count, key);
-    return found != keys + options.count ? &options.values[found - keys] : nullptr;
-  };
-  void** buffer = value_of(buffer_key);
-  void** size = value_of(size_key);
-  if (buffer == nullptr || size == nullptr || *buffer == nullptr) return;
-  const auto capacity = static_cast<uint32_t>(std::bit_cast<uintptr_t>(*size));
-  if (capacity == 0) return;
-  auto* characters = static_cast<char*>(*buffer);
-  const size_t length = text.copy(characters, capacity - 1);
-  characters[length] = '\0';
-  *size = std::bit_cast<void*>(length);
-}
 
 // Reads an image, and looks for a bundle beside the executable or library that holds it.
 Result<loader::PtxModules> readInMemory(const void* image) {
@@ -50,14 +32,12 @@ Result<loader::PtxModules> readInMemory(const void* image) {
 
 Status loadModules(CUlibrary& handle, Result<loader::PtxModules> modules,
                    const JitOptions& options) {
-  if (options.count != 0 && (options.keys == nullptr || options.values == nullptr)) {
-    return cudaErrorInvalidValue;
-  }
+  const auto start = std::chrono::steady_clock::now();
+  JitReport report;
+  HEDDLE_CHECK(report.open(options));
   auto& library = create<Library>(nullptr);
   const Status status = library.loadChecked(std::move(modules));
-  writeJitLog(options, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-  writeJitLog(options, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-              library.problem());
+  report.write(start, library.problem());
   if (status == cudaSuccess) {
     handle = handleOf(library);
   } else {
@@ -77,6 +57,11 @@ Status statusOf(const Error& error) {
   }
 }
 
+Status statusOfImage(const Error& error) {
+  const bool sound = error.kind == Error::Kind::Unsupported;
+  return sound ? cudaErrorNoKernelImageForDevice : cudaErrorInvalidKernelImage;
+}
+
 Library::~Library() {
   for (const uint64_t address : managed_) releaseRange(std::bit_cast<void*>(address));
 }
@@ -94,11 +79,7 @@ Status Library::load() {
 }
 
 Status Library::link(Result<loader::PtxModules> modules, bool validate) {
-  if (!modules) {
-    const bool sound = modules.error().kind == Error::Kind::Unsupported;
-    return fail(sound ? cudaErrorNoKernelImageForDevice : cudaErrorInvalidKernelImage,
-                modules.error());
-  }
+  if (!modules) return fail(statusOfImage(modules.error()), modules.error());
   const auto linked = ptx::Program::link(std::move(*modules));
   if (!linked) return fail(statusOf(linked.error()), linked.error());
   if (validate) {
@@ -204,6 +185,10 @@ Status getLibraryManaged(Context& context, void** address, size_t* size, Library
   const auto index = library.program().findVariable(name);
   if (!index || !library.program().variables()[*index].managed) return cudaErrorSymbolNotFound;
   return getLibraryGlobal(context, address, size, library, name);
+}
+
+Status getUnifiedFunction(void*& /*address*/, Library& /*library*/, const char* name) {
+  return name != nullptr ? cudaErrorSymbolNotFound : cudaErrorInvalidValue;
 }
 
 }  // namespace heddle::device

@@ -152,4 +152,8 @@ CUresult cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary libra
   return driverCall(__func__, getLibraryManaged, kCurrent, asPointer(address), size, library, name);
 }
 
+CUresult cuLibraryGetUnifiedFunction(void** address, CUlibrary library, const char* name) {
+  return driverCall(__func__, getUnifiedFunction, address, library, name);
+}
+
 }  // extern "C"

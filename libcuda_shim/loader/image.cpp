@@ -29,7 +29,8 @@ struct Wrapper {
 Error noPtx() {
   return {Error::Kind::Unsupported,
           "the program has only machine code for GPUs, and Heddle needs PTX; build it with "
-          "`nvcc -gencode arch=compute_86,code=compute_86` added to its flags"};
+          "`nvcc -gencode arch=compute_86,code=compute_86` added to its flags, or a cubin with "
+          "`-lineinfo`"};
 }
 
 // The newest PTX that the device could run, else the oldest.
@@ -46,8 +47,7 @@ const FatbinEntry* choosePtx(const Fatbin& fatbin) {
   return best;
 }
 
-// NVIDIA's libcudadevrt talks to the private side of the driver. Left out, a kernel that needs it
-// fails with the name of the function that it calls.
+// NVIDIA's libcudadevrt talks to the private side of the driver. Heddle's routines take its place.
 bool isDeviceRuntime(const std::string& module) {
   return module.find("_cuda_device_runtime_cu_") != std::string::npos &&
          module.find("cudartErrorTable") != std::string::npos;
@@ -111,6 +111,7 @@ class Collector {
     if (modules_.size() == before && std::ranges::any_of(cubin->sections(), holdsCodeOrData)) {
       return noPtx();
     }
+    std::erase_if(modules_, isDeviceRuntime);
     return {};
   }
 

@@ -168,4 +168,8 @@ cudaError_t cudaLibraryGetManaged(void** address, size_t* size, cudaLibrary_t li
   return runtimeCall(__func__, getLibraryManaged, kCurrent, address, size, library, name);
 }
 
+cudaError_t cudaLibraryGetUnifiedFunction(void** address, cudaLibrary_t library, const char* name) {
+  return runtimeCall(__func__, getUnifiedFunction, address, library, name);
+}
+
 }  // extern "C"

@@ -1,0 +1,35 @@
+// What a load or a link tells the program through its JIT options: two logs and the time it took.
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include "libcuda_shim/device/library.h"
+
+namespace heddle::device {
+
+class JitReport {
+ public:
+  // Checks the options, and keeps the places of those that take a result. The others tune machine
+  // code for a GPU, and have no effect.
+  Status open(const JitOptions& options);
+  // Ends a step that began at `start`. `error` is empty if it succeeded.
+  void write(std::chrono::steady_clock::time_point start, std::string_view error);
+
+ private:
+  struct Log {
+    char* buffer = nullptr;
+    void** size = nullptr;  // gives the capacity, and takes the length
+    size_t capacity = 0;
+    size_t length = 0;
+
+    void append(std::string_view text);
+  };
+
+  Log info_;
+  Log errors_;
+  void** wall_time_ = nullptr;
+  float milliseconds_ = 0;
+};
+
+}  // namespace heddle::device

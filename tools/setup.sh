@@ -68,7 +68,8 @@ provide_nvcc() {
   fi
   install_python_packages cuda nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 \
     nvidia-nvvm==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
-    nvidia-cuda-profiler-api==13.0.85 nvidia-nvtx==13.0.85
+    nvidia-cuda-profiler-api==13.0.85 nvidia-nvtx==13.0.85 nvidia-cuda-nvrtc==13.0.88 \
+    nvidia-nvjitlink==13.0.88
   # nvcc and CMake expect these two names, which a Python package cannot hold as links.
   local toolkit=$deps/cuda/nvidia/cu13
   ln -sfn lib "$toolkit/lib64"

@@ -1,4 +1,5 @@
 // Sees each object of the process before its constructors run, and redirects those with a runtime.
+// NVRTC and nvJitLink are wrapped at the same moment.
 //
 // An object's _init calls __gmon_start__, if any object defines it. This code runs in every
 // preloaded process, perhaps before the library's own constructors, so for an object without a
@@ -14,57 +15,23 @@
 #include <string_view>
 #include <vector>
 
+#include "libcuda_shim/loader/compilers.h"
 #include "libcuda_shim/loader/redirect.h"
 
 namespace heddle::loader {
 namespace {
 
-// What an object's dynamic section says.
-struct Dynamic {
-  std::string_view strings;
-  bool has_init = false;
-};
-
-template <class T>
-const T* at(uintptr_t address) {
-  return reinterpret_cast<const T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-Dynamic readDynamic(const LoadedObject& object) {
-  const auto segment = std::ranges::find(object.segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
-  if (segment == object.segments.end()) return {};
-  uintptr_t strings = 0;
-  size_t size = 0;
-  bool has_init = false;
-  for (const auto* entry = at<Elf64_Dyn>(object.bias + segment->p_vaddr); entry->d_tag != DT_NULL;
-       ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
-    if (entry->d_tag == DT_INIT) has_init = true;
-  }
-  // The dynamic linker adds the bias itself, unless the section is read-only.
-  if (strings < object.bias) strings += object.bias;
-  return {{at<char>(strings), size}, has_init};
-}
-
 // Every version of the runtime imports these, and little else imports them all.
-bool mayHaveRuntime(const Dynamic& dynamic) {
+bool mayHaveRuntime(const LoadedObject& object) {
   constexpr auto kImports = std::to_array<std::string_view>(
       {"pthread_rwlockattr_setpshared", "mkfifo", "shmget", "dlopen"});
+  const std::string_view strings(object.table<char>(DT_STRTAB), object.dynamic(DT_STRSZ));
   const auto mentions = [&](std::string_view name) {
-    return memmem(dynamic.strings.data(), dynamic.strings.size(), name.data(), name.size()) !=
-           nullptr;
+    return memmem(strings.data(), strings.size(), name.data(), name.size()) != nullptr;
   };
   // The C library mentions them too, as it defines them.
   return std::ranges::all_of(kImports, mentions) &&
          !(mentions("GLIBC_PRIVATE") && mentions("__libc_early_init"));
-}
-
-bool contains(const LoadedObject& object, const void* address) {
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - object.bias;
-  return std::ranges::any_of(object.segments, [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
-  });
 }
 
 struct Search {
@@ -73,16 +40,17 @@ struct Search {
   // and the main program, which has its own __gmon_start__ if it is profiled.
   bool first;
   std::vector<LoadedObject> found;
+  std::vector<LoadedObject> compilers;
 };
 
 int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
   auto& search = *static_cast<Search*>(data);
   const LoadedObject object{info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
   const bool is_program = *object.path == '\0';
-  const bool is_caller = !is_program && contains(object, search.caller);
+  const bool is_caller = !is_program && object.contains(std::bit_cast<uintptr_t>(search.caller));
   if (!is_caller && !search.first) return 0;
-  const Dynamic dynamic = readDynamic(object);
-  if ((is_caller || is_program || !dynamic.has_init) && mayHaveRuntime(dynamic)) {
+  if (isCompiler(object)) search.compilers.push_back(object);
+  if ((is_caller || is_program || object.dynamic(DT_INIT) == 0) && mayHaveRuntime(object)) {
     search.found.push_back(object);
   }
   return 0;
@@ -103,6 +71,7 @@ void redirectNewObjects(const void* caller) {
   Search search{caller, !searched.exchange(true) && loadedAtStart(), {}};
   dl_iterate_phdr(visit, &search);
   for (const LoadedObject& object : search.found) redirect(object);
+  for (const LoadedObject& object : search.compilers) wrapCompiler(object);
   errno = saved_errno;
 }
 

@@ -102,6 +102,20 @@ Result<size_t> redirectFrom(const LoadedObject& object, std::initializer_list<co
 
 }  // namespace
 
+bool LoadedObject::contains(uintptr_t address) const {
+  return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && address - bias - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
+uint64_t LoadedObject::dynamic(int64_t tag) const {
+  const auto segment = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
+  if (segment == segments.end()) return 0;
+  const auto* entry = std::bit_cast<const Elf64_Dyn*>(bias + segment->p_vaddr);
+  while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
+  return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
 void redirect(const LoadedObject& object) {
   // For the main program this is argv[0], which is its path if the dynamic linker was run by hand.
   Dl_info info{.dli_fname = object.path};

@@ -3,6 +3,7 @@
 
 #include <link.h>
 
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -12,6 +13,17 @@ struct LoadedObject {
   const char* path = nullptr;  // empty for the main program
   uintptr_t bias = 0;          // what to add to an address in the file
   std::span<const Elf64_Phdr> segments;
+
+  [[nodiscard]] bool contains(uintptr_t address) const;
+  // The value of an entry in the dynamic section, or 0.
+  [[nodiscard]] uint64_t dynamic(int64_t tag) const;
+  // What such an entry points to, or null.
+  template <class T>
+  [[nodiscard]] const T* table(int64_t tag) const {
+    const uint64_t value = dynamic(tag);
+    // The dynamic linker adds the bias itself, unless the section is read-only.
+    return std::bit_cast<const T*>(value != 0 && value < bias ? value + bias : value);
+  }
 };
 
 // Redirects all the entry points of the object's runtime, or none and says why. Does nothing if it

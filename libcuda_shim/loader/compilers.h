@@ -1,0 +1,17 @@
+// Makes NVRTC and nvJitLink keep the PTX in the cubins that they write.
+//
+// Both do so when given their documented option -lineinfo. Heddle wraps the one call of each that
+// takes options, and adds that. The result is an ordinary cubin, so a program may cache it on disk,
+// link it further, or load it on a GPU.
+#pragma once
+
+#include "libcuda_shim/loader/redirect.h"
+
+namespace heddle::loader {
+
+// Reads only memory.
+bool isCompiler(const LoadedObject& object);
+// Does nothing the second time. May come before the library's constructors.
+void wrapCompiler(const LoadedObject& compiler);
+
+}  // namespace heddle::loader

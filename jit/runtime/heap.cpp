@@ -1,4 +1,6 @@
 // The heap behind malloc and free in kernels.
+#include "jit/runtime/heap.h"
+
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -54,6 +56,13 @@ class Heap {
     return true;
   }
 
+  [[nodiscard]] uint64_t bytesFrom(uint64_t address) const {
+    const auto next = used_.upper_bound(address);
+    if (next == used_.begin()) return 0;
+    const auto [start, bytes] = *std::prev(next);
+    return std::max(start + bytes, address) - address;
+  }
+
  private:
   using Ranges = std::map<uint64_t, uint64_t>;  // sizes by address
 
@@ -97,12 +106,10 @@ auto withHeap(const Action& action) {
   return action(sharedHeap());
 }
 
-uint64_t deviceMalloc(Block* /*block*/, uint64_t bytes) {
-  return withHeap([&](Heap& heap) { return heap.allocate(bytes); });
-}
+uint64_t deviceMalloc(Block* /*block*/, uint64_t bytes) { return allocateOnHeap(bytes); }
 
 void deviceFree(Block* block, uint64_t address) {
-  if (address != 0 && !withHeap([&](Heap& heap) { return heap.release(address); })) {
+  if (address != 0 && !releaseToHeap(address)) {
     raiseFault(block, Fault::Kind::IllegalAddress,
                "free of an address that malloc did not return, or that is already free");
   }
@@ -112,6 +119,18 @@ HEDDLE_ROUTINE(heddle_malloc, deviceMalloc);
 HEDDLE_ROUTINE(heddle_free, deviceFree);
 
 }  // namespace
+
+uint64_t allocateOnHeap(uint64_t bytes) {
+  return withHeap([&](Heap& heap) { return heap.allocate(bytes); });
+}
+
+bool releaseToHeap(uint64_t address) {
+  return withHeap([&](Heap& heap) { return heap.release(address); });
+}
+
+size_t heapBytesFrom(uint64_t address) {
+  return withHeap([&](Heap& heap) { return heap.bytesFrom(address); });
+}
 
 bool setDeviceHeapSize(uint64_t bytes) {
   return withHeap([&](Heap& heap) { return heap.resize(bytes); });

@@ -10,6 +10,7 @@
 #include "jit/kernel.h"
 #include "jit/log.h"
 #include "jit/settings.h"
+#include "libcuda_shim/device/children.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/function.h"
 #include "libcuda_shim/device/module.h"
@@ -78,7 +79,7 @@ void raiseException(Context& context, const std::exception& error) {
   context.raise(cudaErrorLaunchFailure);
 }
 
-void execute(const KernelLaunch& launch, Context& context) {
+std::unique_ptr<DeviceRuntime> runGrid(const KernelLaunch& launch, Context& context) {
   static std::atomic<uint64_t> launches = 0;
   const Function& function = *launch.function;
   alignas(64) std::array<std::byte, kMaxParameterBytes> parameters;
@@ -91,6 +92,7 @@ void execute(const KernelLaunch& launch, Context& context) {
   } workspace;
   const uint64_t address = launch.shape.cooperative ? std::bit_cast<uint64_t>(&workspace) : 0;
 
+  RunningGrid grid{context, function};
   const Launch state{
       .grid = launch.shape.grid,
       .block = launch.shape.block,
@@ -99,13 +101,19 @@ void execute(const KernelLaunch& launch, Context& context) {
       .variables = launch.variables ? launch.variables.get() : function.module().addresses().data(),
       .grid_id = launches.fetch_add(1, std::memory_order_relaxed) + 1,
       .envreg = {0, static_cast<uint32_t>(address >> 32), static_cast<uint32_t>(address), 0},
-      .host = &context};
+      .host = &grid};
   const auto fault =
       jit::run(*launch.code, state,
                {.cooperative = launch.shape.cooperative, .stack_bytes = context.stackBytes()});
-  if (!fault) return;
-  log(LogLevel::Error, fault->message);
-  context.raise(statusOf(fault->kind));
+  if (fault) {
+    log(LogLevel::Error, fault->message);
+    context.raise(statusOf(fault->kind));
+  }
+  return std::move(grid.runtime);
+}
+
+void execute(const KernelLaunch& launch, Context& context) {
+  if (const auto runtime = runGrid(launch, context)) runChildren(runtime->children, context);
 }
 
 void execute(const Copy& copy, Context& /*context*/) {

@@ -27,7 +27,7 @@ class Command : public ProcessTest {
 
 TEST_F(Command, ExplainsItself) {
   EXPECT_THAT(heddle({"--version"}).out, testing::StartsWith("heddle 0."));
-  for (const std::string name : {"run", "info", "inspect", "cache"}) {
+  for (const std::string name : {"run", "info", "inspect", "compile", "cache"}) {
     EXPECT_THAT(heddle({"--help"}).out, HasSubstr("  " + name));
     const Outcome help = heddle({name, "--help"});
     EXPECT_EQ(help.status, 0);
@@ -154,10 +154,12 @@ TEST_F(Command, InspectPrefersAKernelsWholeName) {
 }
 
 TEST_F(Command, InspectFailsOnlyTheKernelThatCannotRun) {
-  const Outcome outcome = heddle({"inspect", program("relocatable")});
+  write("two.ptx", kPtxHeader + ".extern .func absent();\n.entry bad() { call absent; }\n" +
+                       ".entry good() { ret; }\n");
+  const Outcome outcome = heddle({"inspect", "two.ptx"});
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, HasSubstr("parent()\n  cannot run: "));
-  EXPECT_THAT(outcome.out, HasSubstr("demo::triple(int*)\n  block: "));
+  EXPECT_THAT(outcome.out, HasSubstr("bad\n  cannot run: "));
+  EXPECT_THAT(outcome.out, HasSubstr("good\n  block: "));
 }
 
 TEST_F(Command, InspectExplainsBadInput) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "translator/lower/device_runtime.h"
 #include "translator/lower/emitter.h"
 #include "translator/lower/function.h"
 
@@ -111,7 +112,7 @@ class DirectCall {
     auto& ir = e_.ir();
     const auto* known = std::ranges::find(kSystemCalls, symbol_.name, &SystemCall::name);
     if (known == kSystemCalls.end()) {
-      e_.unresolved(symbol_.name);
+      if (!callDeviceRuntime(e_, symbol_, memory_)) e_.unresolved(symbol_.name);
       return;
     }
     const auto& [results, parameters] = symbol_.signature;

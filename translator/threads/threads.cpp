@@ -233,7 +233,8 @@ class Rewriter {
     llvm::Type* i32 = builder_.getInt32Ty();
     switch (intrinsic) {
       case Intrinsic::ThreadId: return threadId(dimension());
-      case Intrinsic::BlockSize: return blockSize(builder_, blockOf(function()), shape_, dimension());
+      case Intrinsic::BlockSize:
+        return blockSize(builder_, blockOf(function()), shape_, dimension());
       case Intrinsic::BlockId:
         return builder_.CreateLoad(i32,
                                    field(offsetof(Block, id) + (sizeof(uint32_t) * dimension())));

@@ -166,8 +166,8 @@ int compile(const CompileOptions& options) {
   }
 
   // A run looks beside the file itself, not beside a link to it.
-  const fs::path source = fs::is_symlink(options.file) ? fs::canonical(options.file)
-                                                       : fs::path(options.file);
+  const fs::path source =
+      fs::is_symlink(options.file) ? fs::canonical(options.file) : fs::path(options.file);
   const std::string path =
       options.output.empty() ? source.string().append(jit::kBundleSuffix) : options.output;
   if (fs::exists(path) && (!fs::is_regular_file(path) || fs::equivalent(path, source))) {

@@ -75,8 +75,9 @@ CLI::App* addCompile(CLI::App& app, CompileOptions& options) {
       ->allow_extra_args(false)
       ->check(CLI::IsMember(std::vector<std::string>(kCpuLevels.begin(), kCpuLevels.end())))
       ->option_text("LEVEL");
-  addBlock(*command, [&options](const Dim3& block) { options.blocks.push_back(block); },
-           "A block shape for which every kernel gets fast code. Repeatable");
+  addBlock(
+      *command, [&options](const Dim3& block) { options.blocks.push_back(block); },
+      "A block shape for which every kernel gets fast code. Repeatable");
   command
       ->add_option("--shapes", options.shapes,
                    "The shapes of each kernel, from a run with HEDDLE_RECORD_SHAPES=PATH")
@@ -97,8 +98,9 @@ CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
       ->add_option("--kernel", options.kernel,
                    "Only the kernels of this name, or else those whose names contain it")
       ->type_name("NAME");
-  addBlock(*command, [&options](const Dim3& block) { options.block = block; },
-           "The block's shape; by default 256 threads along x, or what the kernel demands");
+  addBlock(
+      *command, [&options](const Dim3& block) { options.block = block; },
+      "The block's shape; by default 256 threads along x, or what the kernel demands");
   command
       ->add_option_function<std::string>(
           "--emit", [&options](const auto& name) { options.emit = kListings.at(name); },

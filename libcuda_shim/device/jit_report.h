@@ -1,4 +1,4 @@
-// What a load or a link tells the program through its JIT options: two logs and the time it took.
+// What a load or a link tells the program: a code, and through its JIT options two logs and a time.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,12 @@
 #include "libcuda_shim/device/library.h"
 
 namespace heddle::device {
+
+// The code for a failure to find PTX in an image.
+inline Status statusOfImage(const Error& error) {
+  const bool sound = error.kind == Error::Kind::Unsupported;
+  return sound ? cudaErrorNoKernelImageForDevice : cudaErrorInvalidKernelImage;
+}
 
 class JitReport {
  public:

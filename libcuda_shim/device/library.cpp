@@ -57,11 +57,6 @@ Status statusOf(const Error& error) {
   }
 }
 
-Status statusOfImage(const Error& error) {
-  const bool sound = error.kind == Error::Kind::Unsupported;
-  return sound ? cudaErrorNoKernelImageForDevice : cudaErrorInvalidKernelImage;
-}
-
 Library::~Library() {
   for (const uint64_t address : managed_) releaseRange(std::bit_cast<void*>(address));
 }
@@ -185,10 +180,6 @@ Status getLibraryManaged(Context& context, void** address, size_t* size, Library
   const auto index = library.program().findVariable(name);
   if (!index || !library.program().variables()[*index].managed) return cudaErrorSymbolNotFound;
   return getLibraryGlobal(context, address, size, library, name);
-}
-
-Status getUnifiedFunction(void*& /*address*/, Library& /*library*/, const char* name) {
-  return name != nullptr ? cudaErrorSymbolNotFound : cudaErrorInvalidValue;
 }
 
 }  // namespace heddle::device

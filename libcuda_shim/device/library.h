@@ -81,10 +81,8 @@ class Kernel : public Object {
 
 // The code for a failure to translate.
 Status statusOf(const Error& error);
-// The code for a failure to find PTX in an image.
-Status statusOfImage(const Error& error);
 
-// What the calls that load and link code take.
+// What cuModuleLoadDataEx and the calls that load libraries take. Only the logs have an effect.
 struct JitOptions {
   unsigned count = 0;
   const void* keys = nullptr;  // CUjit_option or cudaJitOption, which are numbered alike
@@ -101,7 +99,5 @@ Status getLibraryGlobal(Context& context, void** address, size_t* size, Library&
                         const char* name);
 Status getLibraryManaged(Context& context, void** address, size_t* size, Library& library,
                          const char* name);
-// Finds none, as on any device without unified function pointers.
-Status getUnifiedFunction(void*& address, Library& library, const char* name);
 
 }  // namespace heddle::device

@@ -152,8 +152,10 @@ CUresult cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary libra
   return driverCall(__func__, getLibraryManaged, kCurrent, asPointer(address), size, library, name);
 }
 
+// There is none to find on a device without unified function pointers.
 CUresult cuLibraryGetUnifiedFunction(void** address, CUlibrary library, const char* name) {
-  return driverCall(__func__, getUnifiedFunction, address, library, name);
+  const auto body = [](void*&, Library&, const char&) { return cudaErrorSymbolNotFound; };
+  return driverCall(__func__, body, address, library, name);
 }
 
 }  // extern "C"

@@ -168,8 +168,10 @@ cudaError_t cudaLibraryGetManaged(void** address, size_t* size, cudaLibrary_t li
   return runtimeCall(__func__, getLibraryManaged, kCurrent, address, size, library, name);
 }
 
+// There is none to find on a device without unified function pointers.
 cudaError_t cudaLibraryGetUnifiedFunction(void** address, cudaLibrary_t library, const char* name) {
-  return runtimeCall(__func__, getUnifiedFunction, address, library, name);
+  const auto body = [](void*&, Library&, const char&) { return cudaErrorSymbolNotFound; };
+  return runtimeCall(__func__, body, address, library, name);
 }
 
 }  // extern "C"

@@ -16,7 +16,7 @@ namespace heddle::jit {
 // Added to a file's name, this names its bundle.
 inline constexpr std::string_view kBundleSuffix = ".heddle";
 
-// A kernel's traits and object file, as the cache and bundles keep them.
+// A kernel's traits and object file, as a bundle keeps them.
 Result<std::string> compileEntry(const ptx::Program& program, const ptx::Kernel& kernel,
                                  const Specialisation& specialisation, std::string_view cpu);
 

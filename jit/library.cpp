@@ -229,8 +229,9 @@ Result<std::string> compileEntry(const ptx::Program& program, const ptx::Kernel&
                                  const Specialisation& specialisation, std::string_view cpu) {
   const auto engine = openEngine();
   if (!engine) return engine.error();
-  const auto compiled = compile(**engine, program, kernel, specialisation, cpu, Output::Object);
+  auto compiled = compile(**engine, program, kernel, specialisation, cpu, Output::Object);
   if (!compiled) return compiled.error();
+  compiled->traits.other_widths = {};  // trying them would compile at run time
   return pack(*compiled);
 }
 

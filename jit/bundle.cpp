@@ -199,6 +199,7 @@ std::optional<std::string_view> BundledKernels::exact(const Engine& engine,
 std::optional<std::string_view> BundledKernels::fallback(const Engine& engine,
                                                          const ptx::Kernel& kernel,
                                                          const Specialisation& specialisation) {
+  if (specialisation.tool != Tool::None) return std::nullopt;
   const auto entry = find(engine, kernel, threads::kAnyBlock);
   if (!entry || specialisation.force_threads) return entry;
   const std::string block = describeBlock(specialisation.block);

@@ -44,7 +44,7 @@ class BundledKernels {
   // The entry that was made for just this specialisation.
   std::optional<std::string_view> exact(const Engine& engine, const ptx::Kernel& kernel,
                                         const Specialisation& specialisation);
-  // The entry that suits every launch. Warns that it is the slow one.
+  // The entry that suits every launch, unless a tool is in use. Warns that it is the slow one.
   std::optional<std::string_view> fallback(const Engine& engine, const ptx::Kernel& kernel,
                                            const Specialisation& specialisation);
 

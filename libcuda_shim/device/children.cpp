@@ -123,11 +123,14 @@ ChildList Children::close(ChildList followers) {
 namespace {
 
 // After a fault the graph is still walked, with nothing done.
-std::unique_ptr<DeviceRuntime> perform(const ChildWork& work, Context& context) {
+std::unique_ptr<DeviceRuntime> perform(const ChildWork& work, Context& context) try {
   if (context.fault() != cudaSuccess) return nullptr;
   if (const auto* launch = std::get_if<KernelLaunch>(&work)) return runGrid(*launch, context);
   if (const auto* copy = std::get_if<Copy>(&work)) execute(*copy, context);
   if (const auto* fill = std::get_if<Fill>(&work)) execute(*fill, context);
+  return nullptr;
+} catch (const std::exception& error) {
+  raiseException(context, error);
   return nullptr;
 }
 

@@ -12,6 +12,7 @@
 #include "libcuda_shim/exports/entry.h"
 #include "libcuda_shim/exports/table.h"
 #include "libcuda_shim/exports/version.h"
+#include "libcuda_shim/loader/compilers.h"
 
 #undef cuGetProcAddress
 
@@ -126,6 +127,9 @@ cudaError_t cudaGetDriverEntryPoint_cuda11(const char* symbol, void** function,
 }
 
 CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  if (table != nullptr) *table = nullptr;
+  // NVRTC and nvJitLink ask too, and work without it.
+  if (loader::isInCompiler(__builtin_return_address(0))) return CUDA_ERROR_NOT_SUPPORTED;
   static std::once_flag once;
   std::call_once(once, [] {
     log(LogLevel::Warn,
@@ -133,7 +137,6 @@ CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
         "a CUDA runtime that Heddle did not redirect: start the program with `heddle run`, or link "
         "it with `nvcc -cudart shared`");
   });
-  if (table != nullptr) *table = nullptr;
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -89,7 +89,7 @@ bool overwrite(const LoadedObject& object, const uint64_t& place, uint64_t value
 // Moves the references that the dynamic linker has bound to an original function.
 int rebind(dl_phdr_info* info, size_t /*size*/, void* data) {
   const auto stubs = *static_cast<std::span<const Stub>*>(data);
-  const LoadedObject object{info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
+  const LoadedObject object = objectOf(*info);
   for (const auto& [table, bytes] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
     for (const Elf64_Rela& relocation :
          std::span(object.table<Elf64_Rela>(table), object.dynamic(bytes) / sizeof(Elf64_Rela))) {
@@ -141,6 +141,14 @@ bool isCompiler(const LoadedObject& object) {
   const std::string_view name = object.table<char>(DT_STRTAB) + soname;
   return (name.starts_with("libnvrtc") && !name.starts_with("libnvrtc-builtins")) ||
          name.starts_with("libnvJitLink");
+}
+
+bool isInCompiler(const void* address) {
+  const auto matches = [](dl_phdr_info* info, size_t /*size*/, void* wanted) -> int {
+    const LoadedObject object = objectOf(*info);
+    return object.contains(std::bit_cast<uintptr_t>(wanted)) && isCompiler(object) ? 1 : 0;
+  };
+  return dl_iterate_phdr(matches, const_cast<void*>(address)) != 0;
 }
 
 void wrapCompiler(const LoadedObject& compiler) {

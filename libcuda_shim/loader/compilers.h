@@ -11,6 +11,7 @@ namespace heddle::loader {
 
 // Reads only memory.
 bool isCompiler(const LoadedObject& object);
+bool isInCompiler(const void* address);
 // Does nothing the second time. May come before the library's constructors.
 void wrapCompiler(const LoadedObject& compiler);
 

@@ -45,7 +45,7 @@ struct Search {
 
 int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
   auto& search = *static_cast<Search*>(data);
-  const LoadedObject object{info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
+  const LoadedObject object = objectOf(*info);
   const bool is_program = *object.path == '\0';
   const bool is_caller = !is_program && object.contains(std::bit_cast<uintptr_t>(search.caller));
   if (!is_caller && !search.first) return 0;

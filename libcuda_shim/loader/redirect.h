@@ -26,6 +26,10 @@ struct LoadedObject {
   }
 };
 
+inline LoadedObject objectOf(const dl_phdr_info& info) {
+  return {info.dlpi_name, info.dlpi_addr, {info.dlpi_phdr, info.dlpi_phnum}};
+}
+
 // Redirects all the entry points of the object's runtime, or none and says why. Does nothing if it
 // has no runtime. Must come before the object's constructors, and may come before the library's.
 void redirect(const LoadedObject& object);

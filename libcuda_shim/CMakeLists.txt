@@ -42,3 +42,5 @@ foreach(version 11.0 12 13)
     OUTPUT_NAME cudart SUFFIX .so.${version} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
   add_dependencies(heddle_libraries heddle_cudart${major})
 endforeach()
+
+add_subdirectory(libraries)

@@ -63,7 +63,8 @@ TEST(Exports, TheTablesAreSorted) {
 TEST(Exports, AreTheTablesNamesAndTwoMore) {
   std::set<std::string> expected(kDriverNames.begin(), kDriverNames.end());
   for (const Name& row : kRuntimeNames) expected.insert(row.name);
-  expected.insert({"__gmon_start__", "heddleEnter"});
+  expected.insert(
+      {"__gmon_start__", "heddleEnter", "heddleLogError", "heddleParallelFor", "heddleWorkers"});
   EXPECT_THAT(exportsOf(kLibrary), testing::ContainerEq(expected));
 }
 

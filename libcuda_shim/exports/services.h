@@ -1,0 +1,16 @@
+// What libheddle.so gives the libraries beside it, beyond CUDA's API: its pool and its log.
+#pragma once
+
+#include <cstdint>
+
+extern "C" {
+#pragma GCC visibility push(default)
+
+unsigned heddleWorkers() noexcept;
+// Calls body(data, begin, end) on runs that cover [0, count), and returns when all have ended.
+void heddleParallelFor(uint64_t count, void (*body)(const void*, uint64_t, uint64_t),
+                       const void* data) noexcept;
+void heddleLogError(const char* text) noexcept;
+
+#pragma GCC visibility pop
+}

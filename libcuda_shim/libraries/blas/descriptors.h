@@ -1,0 +1,54 @@
+// cuBLASLt's descriptors. A program may hold one in its own memory, so their sizes are limited.
+#pragma once
+
+#include "libcuda_shim/libraries/blas/types.h"
+
+namespace heddle::libraries::blas {
+
+inline constexpr int kDefaultType = -1;
+
+struct Layout {
+  enum Order : int { ByColumns, ByRows };
+
+  Type type;
+  uint64_t rows;
+  uint64_t columns;
+  int64_t leading;
+  int64_t stride = 0;
+  int64_t plane_offset = 0;
+  Order order = ByColumns;
+  int batch = 1;
+  unsigned is_list = 0;
+};
+
+enum class FactorMode : unsigned { Host, Device, Vectors, VectorAndZero, VectorAndHost };
+
+struct MatmulDescriptor {
+  unsigned compute;
+  Type scale;
+  FactorMode mode = FactorMode::Host;
+  Operation a_op = Operation::None;
+  Operation b_op = Operation::None;
+  Operation c_op = Operation::None;
+  Fill fill = Fill::Full;
+  unsigned epilogue = 1;
+  const void* bias = nullptr;
+  int64_t bias_stride = 0;
+  const void* auxiliary = nullptr;
+  int64_t auxiliary_leading = 0;
+  int64_t auxiliary_stride = 0;
+  int64_t alpha_stride = 0;
+  int bias_type = kDefaultType;
+  int auxiliary_type = kDefaultType;
+  int multiprocessors = 0;
+  int8_t fast_accumulation = 0;
+};
+
+struct TransformDescriptor {
+  Type scale;
+  PointerMode mode = PointerMode::Host;
+  Operation a_op = Operation::None;
+  Operation b_op = Operation::None;
+};
+
+}  // namespace heddle::libraries::blas

@@ -1,0 +1,92 @@
+// Converts elements.
+#include "libcuda_shim/libraries/blas/elements.h"
+
+#include <bit>
+
+namespace heddle::libraries::blas {
+namespace {
+
+struct BFloat16 {
+  explicit BFloat16(float value) {
+    const auto word = std::bit_cast<uint32_t>(value);
+    bits = __builtin_isnan(value) ? 0x7fff : (word + 0x7fff + ((word >> 16) & 1)) >> 16;
+  }
+  operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+  uint16_t bits;
+};
+
+template <class To, class From>
+To convertOne(From value) {
+  if constexpr (std::is_same_v<To, int8_t>) {
+    return static_cast<To>(__builtin_rint(__builtin_fmin(__builtin_fmax(value, -128), 127)));
+  } else if constexpr (std::is_same_v<To, int32_t>) {
+    return static_cast<To>(__builtin_llrint(value));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class From, class To>
+[[gnu::always_inline]] inline void convertRun(const From* from, int64_t from_step, To* to,
+                                              int64_t to_step, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i * to_step] = convertOne<To>(from[i * from_step]);
+}
+
+template <class From, class To>
+void convert(const From* from, int64_t from_step, To* to, int64_t to_step, int64_t count) {
+  convertRun(from, from_step, to, to_step, count);
+}
+
+// Without F16C each element is a call.
+[[gnu::target_clones("arch=x86-64-v3", "default")]] void convert(const _Float16* from,
+                                                                 int64_t from_step, float* to,
+                                                                 int64_t to_step, int64_t count) {
+  convertRun(from, from_step, to, to_step, count);
+}
+[[gnu::target_clones("arch=x86-64-v3", "default")]] void convert(const float* from,
+                                                                 int64_t from_step, _Float16* to,
+                                                                 int64_t to_step, int64_t count) {
+  convertRun(from, from_step, to, to_step, count);
+}
+
+// Calls visit with a pointer to the run's elements.
+template <class T, class Visit>
+void withElements(Run run, const Visit& visit) {
+  void* data = const_cast<void*>(run.data);
+  if constexpr (!kIsComplex<T>) {
+    switch (run.type) {
+      case CUDA_R_8I: return visit(static_cast<int8_t*>(data));
+      case CUDA_R_32I: return visit(static_cast<int32_t*>(data));
+      case CUDA_R_16BF: return visit(static_cast<BFloat16*>(data));
+      case kH: return visit(static_cast<_Float16*>(data));
+      case kS: return visit(static_cast<float*>(data));
+      default: return visit(static_cast<double*>(data));
+    }
+  } else {
+    visit(static_cast<T*>(data));
+  }
+}
+
+}  // namespace
+
+template <class T>
+void read(Run from, int64_t count, T* to) {
+  withElements<T>(from, [&](const auto* elements) { convert(elements, from.step, to, 1, count); });
+}
+
+template <class T>
+void write(const T* from, int64_t count, Run to) {
+  withElements<T>(to, [&](auto* elements) { convert(from, 1, elements, to.step, count); });
+}
+
+template void read(Run, int64_t, float*);
+template void read(Run, int64_t, double*);
+template void read(Run, int64_t, ComplexFloat*);
+template void read(Run, int64_t, ComplexDouble*);
+template void write(const float*, int64_t, Run);
+template void write(const double*, int64_t, Run);
+template void write(const ComplexFloat*, int64_t, Run);
+template void write(const ComplexDouble*, int64_t, Run);
+
+}  // namespace heddle::libraries::blas

@@ -1,0 +1,61 @@
+// Moves runs of elements between the types that arrays have and the four that Heddle computes in.
+#pragma once
+
+#include <type_traits>
+
+#include "libcuda_shim/libraries/blas/types.h"
+
+namespace heddle::libraries::blas {
+
+// The compiler's own complex numbers, which spare each file <complex>.
+using ComplexFloat = __complex__ float;
+using ComplexDouble = __complex__ double;
+
+template <class T>
+inline constexpr bool kIsComplex = !std::is_floating_point_v<T>;
+
+template <class T>
+T conjugateIf(bool conjugate, T value) {
+  if constexpr (kIsComplex<T>) {
+    if (conjugate) __imag__ value = -__imag__ value;
+  }
+  return value;
+}
+
+// Calls visit(T()) with the type in which elements of this type are computed.
+template <class Visit>
+void withWorkType(Type type, const Visit& visit) {
+  switch (type) {
+    case kD:
+    case CUDA_R_32I: return visit(double());
+    case kC: return visit(ComplexFloat());
+    case kZ: return visit(ComplexDouble());
+    default: return visit(float());
+  }
+}
+
+// Elements `step` apart.
+struct Run {
+  Type type;
+  const void* data;
+  int64_t step = 1;
+};
+
+// T is one of the four. If it is complex, the run has that very type. Writing rounds to the nearest
+// value; an 8-bit integer saturates and a 32-bit one wraps.
+template <class T>
+void read(Run from, int64_t count, T* to);
+template <class T>
+void write(const T* from, int64_t count, Run to);
+
+template <class T>
+T readOne(Type type, const void* data) {
+  T value;
+  read({type, data}, 1, &value);
+  return value;
+}
+
+// How many elements a loop converts at a time.
+inline constexpr int64_t kRunLength = 512;
+
+}  // namespace heddle::libraries::blas

@@ -1,0 +1,183 @@
+// The forms of gemm, and the extensions geam and dgmm.
+#include "libcuda_shim/libraries/blas/product.h"
+#include "libcuda_shim/libraries/blas/routine.h"
+
+namespace heddle::libraries::blas {
+namespace {
+
+bool isZeroOnHost(const Handle* handle, Type type, const void* scalar) {
+  if (handle == nullptr || handle->mode != PointerMode::Host || scalar == nullptr) return false;
+  bool zero = false;
+  withWorkType(type, [&]<class T>(T /*zero*/) { zero = readOne<T>(type, scalar) == 0; });
+  return zero;
+}
+
+struct Operand {
+  Arrays arrays;
+  Type type;
+  int leading;
+};
+
+Status multiply(const Handle* handle, Operation a_op, Operation b_op, int m, int n, int k,
+                const void* alpha, Operand a, Operand b, const void* beta, Operand c, int batch,
+                Type compute) {
+  Product product{.m = m,
+                  .n = n,
+                  .k = k,
+                  .batch = batch,
+                  .a = {a.type, a.arrays, a.leading, a_op},
+                  .b = {b.type, b.arrays, b.leading, b_op},
+                  .c = {c.type, c.arrays, c.leading},
+                  .d = product.c,
+                  .compute = compute,
+                  .scale = compute};
+  if (!hasSupportedTypes(product)) return refuse("cublasGemmEx with these types");
+  const bool reads = k > 0 && !isZeroOnHost(handle, compute, alpha);
+  const Checked checked(
+      handle, {a_op, b_op, Size{m}, Size{n}, AtLeast{k, 0}, alpha, neededIf(reads, a.arrays.data),
+               leading(a.leading, a_op == Operation::None ? m : k), neededIf(reads, b.arrays.data),
+               leading(b.leading, b_op == Operation::None ? k : n), beta, c.arrays,
+               leading(c.leading, m), Size{batch}});
+  if (!checked) return checked.status;
+  product.alpha = handle->scalar(compute, alpha);
+  product.beta = handle->scalar(compute, beta);
+  return submit(handle->stream, product);
+}
+
+// The algorithm, which is the last argument of the Ex forms, is ignored.
+Status gemmStridedEx(const Handle* handle, Operation a_op, Operation b_op, int m, int n, int k,
+                     const void* alpha, const void* a, Type a_type, int lda, int64_t a_stride,
+                     const void* b, Type b_type, int ldb, int64_t b_stride, const void* beta,
+                     void* c, Type c_type, int ldc, int64_t c_stride, int batch, unsigned compute) {
+  return multiply(handle, a_op, b_op, m, n, k, alpha, {{a, a_stride}, a_type, lda},
+                  {{b, b_stride}, b_type, ldb}, beta, {{c, c_stride}, c_type, ldc}, batch,
+                  computeType(compute, a_type));
+}
+
+Status gemmBatchedEx(const Handle* handle, Operation a_op, Operation b_op, int m, int n, int k,
+                     const void* alpha, const void* a, Type a_type, int lda, const void* b,
+                     Type b_type, int ldb, const void* beta, void* c, Type c_type, int ldc,
+                     int batch, unsigned compute) {
+  return multiply(handle, a_op, b_op, m, n, k, alpha, {Arrays::listed(a), a_type, lda},
+                  {Arrays::listed(b), b_type, ldb}, beta, {Arrays::listed(c), c_type, ldc}, batch,
+                  computeType(compute, a_type));
+}
+
+Status gemmEx(const Handle* handle, Operation a_op, Operation b_op, int m, int n, int k,
+              const void* alpha, const void* a, Type a_type, int lda, const void* b, Type b_type,
+              int ldb, const void* beta, void* c, Type c_type, int ldc, unsigned compute) {
+  return multiply(handle, a_op, b_op, m, n, k, alpha, {a, a_type, lda}, {b, b_type, ldb}, beta,
+                  {c, c_type, ldc}, 1, computeType(compute, a_type));
+}
+
+Status gemmMixed(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m,
+                 int n, int k, const void* alpha, const void* a, Type a_type, int lda,
+                 const void* b, Type b_type, int ldb, const void* beta, void* c, Type c_type,
+                 int ldc) {
+  return gemmEx(handle, a_op, b_op, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type,
+                ldc, routine.type);
+}
+
+Status gemmStrided(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m,
+                   int n, int k, const void* alpha, const void* a, int lda, int64_t a_stride,
+                   const void* b, int ldb, int64_t b_stride, const void* beta, void* c, int ldc,
+                   int64_t c_stride, int batch) {
+  const Type type = routine.type;
+  return gemmStridedEx(handle, a_op, b_op, m, n, k, alpha, a, type, lda, a_stride, b, type, ldb,
+                       b_stride, beta, c, type, ldc, c_stride, batch, type);
+}
+
+Status gemmBatched(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m,
+                   int n, int k, const void* alpha, const void* a, int lda, const void* b, int ldb,
+                   const void* beta, void* c, int ldc, int batch) {
+  const Type type = routine.type;
+  return gemmBatchedEx(handle, a_op, b_op, m, n, k, alpha, a, type, lda, b, type, ldb, beta, c,
+                       type, ldc, batch, type);
+}
+
+Status gemm(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m, int n,
+            int k, const void* alpha, const void* a, int lda, const void* b, int ldb,
+            const void* beta, void* c, int ldc) {
+  return gemmStrided(routine, handle, a_op, b_op, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c,
+                     ldc, 0, 1);
+}
+
+// cuBLASXt takes the host's arrays too, and so waits.
+Status gemmNow(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m, int n,
+               int k, const void* alpha, const void* a, int lda, const void* b, int ldb,
+               const void* beta, void* c, int ldc) {
+  if (handle == nullptr) return Status::NotInitialized;
+  return handle->deliver(
+      gemm(routine, handle, a_op, b_op, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc));
+}
+
+Status geam(Routine routine, const Handle* handle, Operation a_op, Operation b_op, int m, int n,
+            const void* alpha, const void* a, int lda, const void* beta, const void* b, int ldb,
+            void* c, int ldc) {
+  const Type type = routine.type;
+  const Checked checked(
+      handle, {a_op, b_op, Size{m}, Size{n}, alpha, neededIf(!isZeroOnHost(handle, type, alpha), a),
+               leading(lda, a_op == Operation::None ? m : n), beta,
+               neededIf(!isZeroOnHost(handle, type, beta), b),
+               leading(ldb, b_op == Operation::None ? m : n), c, leading(ldc, m)});
+  if (!checked) return checked.status;
+  if ((a == c && (a_op != Operation::None || lda != ldc)) ||
+      (b == c && (b_op != Operation::None || ldb != ldc))) {
+    return Status::InvalidValue;
+  }
+  return submit(handle->stream, Sum{.m = m,
+                                    .n = n,
+                                    .a = {type, a, lda, a_op},
+                                    .b = {type, b, ldb, b_op},
+                                    .c = {type, c, ldc},
+                                    .scale = type,
+                                    .alpha = handle->scalar(type, alpha),
+                                    .beta = handle->scalar(type, beta)});
+}
+
+Status dgmm(Routine routine, const Handle* handle, Side side, int m, int n, const void* a, int lda,
+            const void* x, int incx, void* c, int ldc) {
+  const Checked checked(handle,
+                        {side, Size{m}, Size{n}, a, leading(lda, m), x, c, leading(ldc, m)});
+  if (!checked) return checked.status;
+  return handle->submit([=] {
+    withWorkType(routine.type, [&]<class T>(T /*zero*/) {
+      const bool left = side == Side::Left;
+      const T* factors = static_cast<const T*>(x) + startOf(left ? m : n, incx);
+      forEach(n, 16.0 * m * n, [&](int64_t j) {
+        for (int64_t i = 0; i < m; ++i) {
+          static_cast<T*>(c)[i + j * ldc] =
+              static_cast<const T*>(a)[i + j * lda] * factors[(left ? i : j) * incx];
+        }
+      });
+    });
+  });
+}
+
+[[gnu::used]] void exportNames() {
+  HEDDLE_BLAS_TYPED(gemm_v2, gemm);
+  HEDDLE_BLAS_TYPED(gemmBatched, gemmBatched);
+  HEDDLE_BLAS_TYPED(gemmStridedBatched, gemmStrided);
+  HEDDLE_BLAS_IN(H, gemm, gemm, nullptr);
+  HEDDLE_BLAS_IN(H, gemmBatched, gemmBatched, nullptr);
+  HEDDLE_BLAS_IN(H, gemmStridedBatched, gemmStrided, nullptr);
+  HEDDLE_BLAS_IN(C, gemm3m, gemm, nullptr);
+  HEDDLE_BLAS_IN(Z, gemm3m, gemm, nullptr);
+  HEDDLE_BLAS_IN(C, gemm3mBatched, gemmBatched, nullptr);
+  HEDDLE_BLAS_IN(C, gemm3mStridedBatched, gemmStrided, nullptr);
+  HEDDLE_BLAS_IN(S, gemmEx, gemmMixed, nullptr);
+  HEDDLE_BLAS_IN(C, gemmEx, gemmMixed, nullptr);
+  HEDDLE_BLAS_IN(C, gemm3mEx, gemmMixed, nullptr);
+  HEDDLE_BLAS("GemmEx", gemmEx);
+  HEDDLE_BLAS("GemmBatchedEx", gemmBatchedEx);
+  HEDDLE_BLAS("GemmStridedBatchedEx", gemmStridedEx);
+  HEDDLE_BLAS_TYPED(geam, geam);
+  HEDDLE_BLAS_TYPED(dgmm, dgmm);
+  HEDDLE_EXPORT("cublasXtSgemm", Wide<Bound<gemmNow, kS, nullptr>::call>::call);
+  HEDDLE_EXPORT("cublasXtDgemm", Wide<Bound<gemmNow, kD, nullptr>::call>::call);
+  HEDDLE_EXPORT("cublasXtCgemm", Wide<Bound<gemmNow, kC, nullptr>::call>::call);
+  HEDDLE_EXPORT("cublasXtZgemm", Wide<Bound<gemmNow, kZ, nullptr>::call>::call);
+}
+
+}  // namespace
+}  // namespace heddle::libraries::blas

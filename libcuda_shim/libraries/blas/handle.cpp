@@ -1,0 +1,185 @@
+// Handles and their settings, versions, and copies of vectors and matrices.
+#include <cuda_runtime_api.h>
+
+#include "libcuda_shim/libraries/blas/routine.h"
+
+namespace heddle::libraries::blas {
+namespace {
+
+constexpr std::array kVersion{13, 0, 0};
+
+Status create(Handle** handle) {
+  if (handle == nullptr) return Status::InvalidValue;
+  if (!hasDevice()) return Status::NotInitialized;
+  *handle = new (std::nothrow) Handle;
+  return *handle != nullptr ? Status::Success : Status::AllocFailed;
+}
+
+// Queued work holds no reference to its handle.
+Status destroy(Handle* handle) {
+  if (handle == nullptr) return Status::NotInitialized;
+  delete handle;
+  return Status::Success;
+}
+
+template <class T>
+Status store(T* result, T value) {
+  if (result == nullptr) return Status::InvalidValue;
+  *result = value;
+  return Status::Success;
+}
+
+template <auto kMember>
+using Setting = std::remove_reference_t<decltype(Handle().*kMember)>;
+
+template <auto kMember>
+Status get(const Handle* handle, Setting<kMember>* value) {
+  return handle != nullptr ? store(value, handle->*kMember) : Status::NotInitialized;
+}
+
+template <auto kMember, unsigned kMost>
+Status set(Handle* handle, Setting<kMember> value) {
+  if (handle == nullptr) return Status::NotInitialized;
+  if (static_cast<unsigned>(value) > kMost) return Status::InvalidValue;
+  return store(&(handle->*kMember), value);
+}
+
+Status setStream(Handle* handle, Stream stream) {
+  return handle != nullptr ? store(&handle->stream, stream) : Status::NotInitialized;
+}
+
+Status setWorkspace(const Handle* handle, const void* workspace, size_t /*bytes*/) {
+  if (handle == nullptr) return Status::NotInitialized;
+  return reinterpret_cast<uintptr_t>(workspace) % 256 == 0 ? Status::Success : Status::InvalidValue;
+}
+
+size_t version() { return kVersion[0] * 10000 + kVersion[1] * 100 + kVersion[2]; }
+size_t runtimeVersion() { return CUDART_VERSION; }
+
+Status getVersion(const Handle* /*handle*/, int* result) {
+  return store(result, static_cast<int>(version()));
+}
+
+Status getProperty(unsigned property, int* value) {
+  return property < kVersion.size() ? store(value, kVersion[property]) : Status::InvalidValue;
+}
+
+struct Description {
+  const char* name;
+  const char* text;
+};
+
+Description describe(Status status) {
+  using enum Status;
+  switch (status) {
+    case Success: return {"CUBLAS_STATUS_SUCCESS", "success"};
+    case NotInitialized: return {"CUBLAS_STATUS_NOT_INITIALIZED", "the library has not started"};
+    case AllocFailed: return {"CUBLAS_STATUS_ALLOC_FAILED", "out of memory"};
+    case InvalidValue: return {"CUBLAS_STATUS_INVALID_VALUE", "an argument is invalid"};
+    case ArchMismatch: return {"CUBLAS_STATUS_ARCH_MISMATCH", "the device lacks a feature"};
+    case MappingError: return {"CUBLAS_STATUS_MAPPING_ERROR", "a copy failed"};
+    case ExecutionFailed: return {"CUBLAS_STATUS_EXECUTION_FAILED", "the work could not be run"};
+    case InternalError: return {"CUBLAS_STATUS_INTERNAL_ERROR", "internal error"};
+    case NotSupported: return {"CUBLAS_STATUS_NOT_SUPPORTED", "not supported"};
+    case LicenseError: return {"CUBLAS_STATUS_LICENSE_ERROR", "a licence is missing"};
+  }
+  return {"<unknown>", "unknown status"};
+}
+
+const char* statusName(Status status) { return describe(status).name; }
+const char* statusText(Status status) { return describe(status).text; }
+
+template <bool kAsync>
+Status copyMatrix(int rows, int columns, int element_bytes, const void* from, int from_leading,
+                  void* to, int to_leading, Stream stream) {
+  if (rows < 0 || columns < 0 || element_bytes <= 0 || from_leading <= 0 || to_leading <= 0) {
+    return Status::InvalidValue;
+  }
+  if (rows == 0 || columns == 0) return Status::Success;
+  const size_t bytes = element_bytes;
+  size_t width = rows * bytes;
+  size_t to_pitch = to_leading * bytes;
+  size_t from_pitch = from_leading * bytes;
+  if (columns == 1 || (from_leading == rows && to_leading == rows)) {
+    width = to_pitch = from_pitch = width * std::exchange(columns, 1);
+  }
+  const cudaError_t error =
+      kAsync ? cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, columns, cudaMemcpyDefault,
+                                 stream)
+             : cudaMemcpy2D(to, to_pitch, from, from_pitch, width, columns, cudaMemcpyDefault);
+  return error == cudaSuccess ? Status::Success : Status::MappingError;
+}
+
+Status copyMatrixNow(int rows, int columns, int element_bytes, const void* from, int from_leading,
+                     void* to, int to_leading) {
+  return copyMatrix<false>(rows, columns, element_bytes, from, from_leading, to, to_leading, {});
+}
+
+Status copyVector(int n, int element_bytes, const void* x, int incx, void* y, int incy,
+                  Stream stream) {
+  return copyMatrix<true>(1, n, element_bytes, x, incx, y, incy, stream);
+}
+
+Status copyVectorNow(int n, int element_bytes, const void* x, int incx, void* y, int incy) {
+  return copyMatrixNow(1, n, element_bytes, x, incx, y, incy);
+}
+
+// cuBLASXt spreads a product over devices, which here are all the same cores.
+Status selectDevices(const Handle* handle, int count, const int* devices) {
+  if (handle == nullptr) return Status::NotInitialized;
+  int present = 0;
+  cudaGetDeviceCount(&present);
+  const auto exists = [&](int device) { return device >= 0 && device < present; };
+  return count > 0 && devices != nullptr && std::all_of(devices, devices + count, exists)
+             ? Status::Success
+             : Status::InvalidValue;
+}
+
+[[gnu::used]] void exportNames() {
+  HEDDLE_EXPORT("cublasCreate_v2", create);
+  HEDDLE_EXPORT("cublasDestroy_v2", destroy);
+  HEDDLE_EXPORT("cublasSetStream_v2", setStream);
+  HEDDLE_EXPORT("cublasGetStream_v2", get<&Handle::stream>);
+  HEDDLE_EXPORT("cublasSetPointerMode_v2", set<&Handle::mode, 1>);
+  HEDDLE_EXPORT("cublasGetPointerMode_v2", get<&Handle::mode>);
+  HEDDLE_EXPORT("cublasSetMathMode", set<&Handle::math_mode, 31>);
+  HEDDLE_EXPORT("cublasGetMathMode", get<&Handle::math_mode>);
+  HEDDLE_EXPORT("cublasSetAtomicsMode", set<&Handle::atomics_mode, 1>);
+  HEDDLE_EXPORT("cublasGetAtomicsMode", get<&Handle::atomics_mode>);
+  HEDDLE_EXPORT("cublasSetSmCountTarget", set<&Handle::multiprocessors, INT_MAX>);
+  HEDDLE_EXPORT("cublasGetSmCountTarget", get<&Handle::multiprocessors>);
+  HEDDLE_EXPORT("cublasSetEmulationStrategy", set<&Handle::emulation, 2>);
+  HEDDLE_EXPORT("cublasGetEmulationStrategy", get<&Handle::emulation>);
+  HEDDLE_EXPORT("cublasSetWorkspace_v2", setWorkspace);
+  HEDDLE_EXPORT("cublasGetVersion_v2", getVersion);
+  HEDDLE_EXPORT("cublasGetProperty", getProperty);
+  HEDDLE_EXPORT("cublasGetCudartVersion", runtimeVersion);
+  HEDDLE_EXPORT("cublasGetStatusName", statusName);
+  HEDDLE_EXPORT("cublasGetStatusString", statusText);
+
+  HEDDLE_BLAS("SetVector", copyVectorNow);
+  HEDDLE_BLAS("GetVector", copyVectorNow);
+  HEDDLE_BLAS("SetVectorAsync", copyVector);
+  HEDDLE_BLAS("GetVectorAsync", copyVector);
+  HEDDLE_BLAS("SetMatrix", copyMatrixNow);
+  HEDDLE_BLAS("GetMatrix", copyMatrixNow);
+  HEDDLE_BLAS("SetMatrixAsync", copyMatrix<true>);
+  HEDDLE_BLAS("GetMatrixAsync", copyMatrix<true>);
+
+  HEDDLE_EXPORT("cublasLtCreate", create);
+  HEDDLE_EXPORT("cublasLtDestroy", destroy);
+  HEDDLE_EXPORT("cublasLtGetVersion", version);
+  HEDDLE_EXPORT("cublasLtGetProperty", getProperty);
+  HEDDLE_EXPORT("cublasLtGetCudartVersion", runtimeVersion);
+  HEDDLE_EXPORT("cublasLtGetStatusName", statusName);
+  HEDDLE_EXPORT("cublasLtGetStatusString", statusText);
+
+  HEDDLE_EXPORT("cublasXtCreate", create);
+  HEDDLE_EXPORT("cublasXtDestroy", destroy);
+  HEDDLE_EXPORT("cublasXtDeviceSelect", selectDevices);
+  HEDDLE_EXPORT("cublasXtSetBlockDim", set<&Handle::block_size, INT_MAX>);
+  HEDDLE_EXPORT("cublasXtGetBlockDim", get<&Handle::block_size>);
+}
+
+}  // namespace
+}  // namespace heddle::libraries::blas

@@ -1,0 +1,312 @@
+// Computes products, a tile of the result on each worker, and sums.
+#include "libcuda_shim/libraries/blas/product.h"
+
+#include "libcuda_shim/libraries/blas/openblas.h"
+#include "libcuda_shim/libraries/blas/routine.h"
+
+namespace heddle::libraries::blas {
+namespace {
+
+using Activation = Epilogue::Activation;
+using Bias = Epilogue::Bias;
+
+template <class T>
+using Column = std::array<T, kRunLength>;
+
+struct Tile {
+  int64_t item, row, column, rows, columns;
+};
+
+// Each tile packs its own operands, so they are few, and as square as their number allows.
+template <class Body>
+void forEachTile(const Product& product, int64_t longest, const Body& body) {
+  const int64_t m = product.m;
+  const int64_t n = product.n;
+  const double operations = 1.0 * m * n * (product.k + 8) * product.batch;
+  const int64_t workers = workersFor(operations);
+  // A small batch is cut so that each worker gets the same number of tiles.
+  int64_t parts = 1;
+  while (product.batch < 4 * workers && product.batch * parts % workers != 0) ++parts;
+  int64_t down = 1;
+  for (int64_t tried = 2; tried <= parts; ++tried) {
+    if (parts % tried == 0 && m / tried + n * tried / parts < m / down + n * down / parts) {
+      down = tried;
+    }
+  }
+  const int64_t rows = runLength(m, down * divideUp(m, down * longest));
+  const int64_t columns = runLength(n, parts / down * divideUp(n, parts / down * longest));
+  down = divideUp(m, rows);
+  const int64_t tiles = down * divideUp(n, columns);
+  forEach(product.batch * tiles, operations, [&](int64_t index) {
+    const int64_t row = index % down * rows;
+    const int64_t column = index % tiles / down * columns;
+    body(Tile{index / tiles, row, column, std::min(rows, m - row), std::min(columns, n - column)});
+  });
+}
+
+// A block of an operand as gemm takes it.
+struct Block {
+  const char* operation;
+  const void* data;
+  int64_t leading;
+};
+
+Block blockOf(const Matrix& matrix, int64_t item, int64_t row, int64_t column) {
+  // R, which conjugates without transposing, is OpenBLAS's own.
+  return {&"NTRC"[matrix.transposed + 2 * matrix.conjugated], matrix.column(item, row, column).data,
+          matrix.leading};
+}
+
+template <class T>
+constexpr Type kTypeOf = kIsComplex<T> ? (sizeof(T) == 8 ? kC : kZ) : (sizeof(T) == 4 ? kS : kD);
+
+// The block in place if it has T's type, and otherwise converted into the buffer.
+template <class T>
+Block blockAs(const Matrix& matrix, Tile part, T* buffer) {
+  Block block = blockOf(matrix, part.item, part.row, part.column);
+  if (matrix.type == kTypeOf<T>) return block;
+  if (matrix.transposed) std::swap(part.rows, part.columns);
+  for (int64_t j = 0; j < part.columns; ++j) {
+    read({matrix.type, advance(block.data, matrix.type, j * matrix.leading)}, part.rows,
+         buffer + j * part.rows);
+  }
+  return {block.operation, buffer, part.rows};
+}
+
+template <class T>
+void gemm(const Tile& tile, int64_t k, T alpha, Block a, Block b, T beta, const void* c,
+          int64_t ldc) {
+  choose(kTypeOf<T>, sgemm_, dgemm_, cgemm_, zgemm_)
+      .call({a.operation, b.operation, tile.rows, tile.columns, k, &alpha, a.data, a.leading,
+             b.data, b.leading, &beta, c, ldc});
+}
+
+// GELU by its approximation with tanh, as cuBLAS computes it, or its derivative.
+template <class T>
+T gelu(T x, bool derivative) {
+  constexpr T kScale = 0.7978845608028654;
+  constexpr T kCubic = 0.044715;
+  const T exponent = -2 * kScale * (x + kCubic * x * x * x);
+  const T share = 1 / (1 + (sizeof(T) == 4 ? __builtin_expf(exponent) : __builtin_exp(exponent)));
+  if (!derivative) return x * share;
+  return share + x * share * (1 - share) * 2 * kScale * (1 + 3 * kCubic * x * x);
+}
+
+// For part of one column, whose first row is a multiple of 8.
+template <class T>
+void activate(const Epilogue& epilogue, const Tile& tile, int64_t column, T* values) {
+  const Matrix& auxiliary = epilogue.auxiliary;
+  const bool has_auxiliary = auxiliary.arrays.data != nullptr;
+  const auto mask = [&](int64_t i) -> std::byte& {
+    return *auxiliary.arrays.at(CUDA_R_8I, tile.item,
+                                (tile.row + i) / 8 + column * auxiliary.leading);
+  };
+  switch (epilogue.activation) {
+    case Activation::None: return;
+    case Activation::Relu:
+      for (int64_t i = 0; has_auxiliary && i < tile.rows; ++i) {
+        const std::byte earlier = i % 8 == 0 ? std::byte{} : mask(i);
+        mask(i) = earlier | std::byte{values[i] > 0} << i % 8;
+      }
+      for (int64_t i = 0; i < tile.rows; ++i) values[i] = std::max<T>(values[i], 0);
+      return;
+    case Activation::ReluGradient:
+      for (int64_t i = 0; i < tile.rows; ++i) {
+        if ((mask(i) >> i % 8 & std::byte{1}) == std::byte{}) values[i] = 0;
+      }
+      return;
+    case Activation::Gelu:
+      if (has_auxiliary) write(values, tile.rows, auxiliary.column(tile.item, tile.row, column));
+      for (int64_t i = 0; i < tile.rows; ++i) values[i] = gelu(values[i], false);
+      return;
+    case Activation::GeluGradient:
+      Column<T> inputs;
+      read(auxiliary.column(tile.item, tile.row, column), tile.rows, inputs.data());
+      for (int64_t i = 0; i < tile.rows; ++i) values[i] *= gelu(inputs[i], true);
+  }
+}
+
+// A value for each of the tile's rows: from the column if it has data, and else `otherwise`.
+template <class T>
+Column<T> forRows(const Matrix& column, const Tile& tile, T otherwise) {
+  Column<T> values;
+  std::fill_n(values.begin(), tile.rows, otherwise);
+  if (column.arrays.data != nullptr) {
+    read(column.column(tile.item, tile.row, 0), tile.rows, values.data());
+  }
+  return values;
+}
+
+// Turns a tile of A B into that of D.
+template <class T>
+void finish(const Product& product, const Tile& tile, T alpha, T beta, T* sums) {
+  const Epilogue& epilogue = product.epilogue;
+  const Column<T> alphas = forRows(product.alphas, tile, alpha);
+  const Column<T> betas = forRows(product.betas, tile, beta);
+  const Column<T> bias =
+      forRows<T>(epilogue.bias_use == Bias::Add ? epilogue.bias : Matrix(), tile, 0);
+  const bool reads_c =
+      product.c.arrays.data != nullptr && (beta != 0 || product.betas.arrays.data != nullptr);
+  for (int64_t j = tile.column; j < tile.column + tile.columns; ++j, sums += tile.rows) {
+    for (int64_t i = 0; i < tile.rows; ++i) sums[i] = alphas[i] * sums[i] + bias[i];
+    if (reads_c) {
+      Column<T> old;
+      read(product.c.column(tile.item, tile.row, j), tile.rows, old.data());
+      for (int64_t i = 0; i < tile.rows; ++i) sums[i] += betas[i] * old[i];
+    }
+    if constexpr (!kIsComplex<T>) activate(epilogue, tile, j, sums);
+    write(sums, tile.rows, product.d.column(tile.item, tile.row, j));
+  }
+}
+
+// Stores the sum of each row as the gradient of the bias.
+void sumRows(const Matrix& matrix, int64_t batch, int64_t rows, int64_t columns, const Matrix& to) {
+  const int64_t runs = divideUp(rows, kRunLength);
+  forEach(batch * runs, 8.0 * batch * rows * columns, [&](int64_t index) {
+    const int64_t row = index % runs * kRunLength;
+    const int64_t count = std::min(kRunLength, rows - row);
+    Column<double> sums{};
+    Column<double> terms;
+    for (int64_t j = 0; j < columns; ++j) {
+      read(matrix.column(index / runs, row, j), count, terms.data());
+      for (int64_t i = 0; i < count; ++i) sums[i] += terms[i];
+    }
+    write(sums.data(), count, to.column(index / runs, row, 0));
+  });
+}
+
+// Whether OpenBLAS can do all of it in place.
+bool isPlain(const Product& product, Type type) {
+  const auto& [activation, auxiliary, bias_use, bias] = product.epilogue;
+  const Matrix& c = product.c;
+  const Matrix& d = product.d;
+  return product.a.type == type && d.type == type && !d.transposed && !c.transposed &&
+         c.arrays.data == d.arrays.data && c.leading == d.leading &&
+         c.arrays.stride == d.arrays.stride && product.alphas.arrays.data == nullptr &&
+         activation == Activation::None && bias_use != Bias::Add;
+}
+
+template <class T>
+void multiply(const Product& product) {
+  const Matrix& a = product.a;
+  const Matrix& b = product.b;
+  const T alpha = readOne<T>(product.scale, product.alpha.data());
+  const T beta = readOne<T>(product.scale, product.beta.data());
+  const bool reads_operands = alpha != 0 || product.alphas.arrays.data != nullptr;
+  const int64_t k = reads_operands && a.arrays.data && b.arrays.data ? product.k : 0;
+
+  if (k > 0 && isPlain(product, kTypeOf<T>)) {
+    return forEachTile(product, INT_MAX, [&](const Tile& tile) {
+      gemm(tile, k, alpha, blockOf(a, tile.item, tile.row, 0),
+           blockOf(b, tile.item, 0, tile.column), beta,
+           product.d.column(tile.item, tile.row, tile.column).data, product.d.leading);
+    });
+  }
+  forEachTile(product, kRunLength, [&](const Tile& tile) {
+    const Workspace workspace;
+    T* sums = workspace.as<T>();
+    T* left = sums + kRunLength * kRunLength;
+    T* right = left + kRunLength * kRunLength;
+    if (k == 0) std::fill_n(sums, tile.rows * tile.columns, T());
+    for (int64_t first = 0; first < k; first += kRunLength) {
+      const int64_t depth = std::min(kRunLength, k - first);
+      gemm<T>(tile, depth, 1, blockAs(a, {tile.item, tile.row, first, tile.rows, depth}, left),
+              blockAs(b, {tile.item, first, tile.column, depth, tile.columns}, right),
+              first == 0 ? 0 : 1, sums, tile.rows);
+    }
+    finish(product, tile, alpha, beta, sums);
+  });
+}
+
+void run(const Product& product) {
+  withWorkType(product.compute, [&]<class T>(T /*zero*/) { multiply<T>(product); });
+  const Matrix& bias = product.epilogue.bias;
+  switch (product.epilogue.bias_use) {
+    case Bias::SumOfD: return sumRows(product.d, product.batch, product.m, product.n, bias);
+    case Bias::SumOfA: return sumRows(product.a, product.batch, product.m, product.k, bias);
+    case Bias::SumOfB:
+      return sumRows(product.b.transpose(), product.batch, product.n, product.k, bias);
+    default: return;
+  }
+}
+
+template <class T>
+void add(const Sum& sum) {
+  const std::array terms{std::pair(&sum.a, readOne<T>(sum.scale, sum.alpha.data())),
+                         std::pair(&sum.b, readOne<T>(sum.scale, sum.beta.data()))};
+  const auto add_part = [&](int64_t item, int64_t row, int64_t column) {
+    const int64_t count = std::min(kRunLength, sum.m - row);
+    Column<T> total;
+    Column<T> term;
+    std::fill_n(total.begin(), count, T());
+    for (const auto& [matrix, factor] : terms) {
+      if (factor == 0 || matrix->arrays.data == nullptr) continue;
+      read(matrix->column(item, row, column), count, term.data());
+      for (int64_t i = 0; i < count; ++i) {
+        total[i] += factor * conjugateIf(matrix->conjugated, term[i]);
+      }
+    }
+    write(total.data(), count, sum.c.column(item, row, column));
+  };
+  // Adjacent columns follow each other, so that a transposed operand's lines stay in cache.
+  forEachRun(sum.batch, sum.n, 16.0 * sum.m * sum.n * sum.batch,
+             [&](int64_t item, int64_t first, int64_t count) {
+               for (int64_t row = 0; row < sum.m; row += kRunLength) {
+                 for (int64_t j = first; j < first + count; ++j) add_part(item, row, j);
+               }
+             });
+}
+
+}  // namespace
+
+Type computeType(unsigned compute, Type input) {
+  switch (compute) {
+    case 64:
+    case 65: return kH;
+    // The fast and emulated forms allow less precision, and do not demand it.
+    case 68:
+    case 69:
+    case 74:
+    case 75:
+    case 77:
+    case 78: return isComplex(input) ? kC : kS;
+    case 70:
+    case 71:
+    case 79: return isComplex(input) ? kZ : kD;
+    case 72:
+    case 73: return CUDA_R_32I;
+    // Before CUDA 11 the argument was a data type.
+    default: return compute <= CUDA_R_32I ? static_cast<Type>(compute) : CUDA_R_4I;
+  }
+}
+
+bool hasSupportedTypes(const Product& product) {
+  const Type input = product.a.type;
+  const Type output = product.d.type;
+  if (product.b.type != input || product.c.type != output) return false;
+  switch (product.compute) {
+    case CUDA_R_32I:
+      return input == CUDA_R_8I && (output == CUDA_R_32I || output == CUDA_R_8I) &&
+             (product.scale == CUDA_R_32I || product.scale == kS);
+    case kS:
+      if (product.scale != kS) return false;
+      if (input == kH || input == CUDA_R_16BF) return output == input || output == kS;
+      return (input == kS || input == CUDA_R_8I) && output == kS;
+    case kH:
+    case kD:
+    case kC:
+    case kZ: return input == product.compute && output == input && product.scale == input;
+    default: return false;
+  }
+}
+
+Status submit(Stream stream, const Product& product) {
+  return Handle{stream}.submit([product] { run(product); });
+}
+
+Status submit(Stream stream, const Sum& sum) {
+  return Handle{stream}.submit(
+      [sum] { withWorkType(sum.scale, [&]<class T>(T /*zero*/) { add<T>(sum); }); });
+}
+
+}  // namespace heddle::libraries::blas

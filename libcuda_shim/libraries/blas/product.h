@@ -1,0 +1,76 @@
+// The general product of matrices, which gemm in all its forms and cublasLtMatmul describe.
+#pragma once
+
+#include "libcuda_shim/libraries/blas/elements.h"
+
+namespace heddle::libraries::blas {
+
+// A batch of matrices as an operation sees them, after any transposition.
+struct Matrix {
+  Matrix() = default;
+  Matrix(Type type, Arrays arrays, int64_t leading, Operation op = Operation::None)
+      : type(type),
+        arrays(arrays),
+        leading(leading),
+        transposed(op != Operation::None),
+        conjugated(op == Operation::Adjoint && isComplex(type)) {}
+
+  // Part of a column, from that row down. It is not conjugated.
+  [[nodiscard]] Run column(int64_t item, int64_t row, int64_t column) const {
+    return transposed ? Run{type, arrays.at(type, item, column + row * leading), leading}
+                      : Run{type, arrays.at(type, item, row + column * leading), 1};
+  }
+  [[nodiscard]] Matrix transpose() const {
+    Matrix other = *this;
+    other.transposed = !transposed;
+    return other;
+  }
+
+  Type type = kS;
+  Arrays arrays;
+  int64_t leading = 1;
+  bool transposed = false;
+  bool conjugated = false;
+};
+
+// What follows the product, for real types only.
+struct Epilogue {
+  enum class Activation : uint8_t { None, Relu, Gelu, ReluGradient, GeluGradient };
+  enum class Bias : uint8_t { None, Add, SumOfD, SumOfA, SumOfB };
+
+  Activation activation = Activation::None;
+  // If it has data, an activation stores its input here, and a gradient reads that. For ReLU the
+  // elements are bytes that hold one bit for each row.
+  Matrix auxiliary;
+  Bias bias_use = Bias::None;
+  Matrix bias;  // one column
+};
+
+// D = epilogue(alpha A B + beta C), where A is m by k. D may be C.
+struct Product {
+  int64_t m = 0, n = 0, k = 0, batch = 1;
+  Matrix a, b, c, d;
+  Type compute = kS;  // one of the four precisions, a half or a 32-bit integer
+  Type scale = kS;    // of alpha and beta
+  Scalar alpha, beta;
+  // Columns with a factor for each row, which replace the scalars if they have data.
+  Matrix alphas, betas;
+  Epilogue epilogue;
+};
+
+// The type for a cublasComputeType_t and inputs of that type; one of size 0 if there is none.
+Type computeType(unsigned compute, Type input);
+bool hasSupportedTypes(const Product& product);
+// The product is valid and not empty.
+Status submit(Stream stream, const Product& product);
+
+// C = alpha A + beta B, where an operand whose factor is 0 is not read.
+struct Sum {
+  int64_t m = 0, n = 0, batch = 1;
+  Matrix a, b, c;
+  Type scale = kS;
+  Scalar alpha, beta;
+};
+Status submit(Stream stream, const Sum& sum);
+
+}  // namespace heddle::libraries::blas

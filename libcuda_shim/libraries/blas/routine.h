@@ -1,0 +1,161 @@
+// Checks arguments, calls OpenBLAS, and exports a routine in each precision.
+//
+// Fortran passes everything by address, so one function serves all the precisions of a routine.
+#pragma once
+
+#include <climits>
+#include <initializer_list>
+#include <type_traits>
+
+#include "libcuda_shim/libraries/blas/types.h"
+
+namespace heddle::libraries::blas {
+
+// Kinds of integer argument.
+struct Size {  // nothing is to do if it is 0
+  int64_t value;
+};
+struct AtLeast {
+  int64_t value;
+  int64_t least;
+};
+struct Step {  // between a vector's elements; not 0
+  int64_t value;
+};
+constexpr AtLeast leading(int64_t value, int64_t rows) { return {value, rows > 1 ? rows : 1}; }
+
+// An argument in Fortran's form, which knows whether cuBLAS would accept it.
+class Argument {
+ public:
+  Argument() = default;
+  Argument(const void* array) : array_(array), is_null_(array == nullptr) {}
+  Argument(const Arrays& arrays) : Argument(arrays.data) {}
+  Argument(const Scalar& scalar) : scalar_(scalar), is_null_(!scalar.given()) {}
+  Argument(int64_t value) : integer_(static_cast<int>(value)) {}
+  Argument(Size size) : integer_(size.value), valid_(size.value >= 0), empty_(size.value == 0) {}
+  Argument(AtLeast bounded) : integer_(bounded.value), valid_(bounded.value >= bounded.least) {}
+  Argument(Step step) : integer_(step.value), valid_(step.value != 0) {}
+  Argument(Operation operation) : Argument("NTC", operation) {}
+  Argument(Fill fill) : Argument("LU", fill) {}
+  Argument(Diagonal diagonal) : Argument("NU", diagonal) {}
+  Argument(Side side) : Argument("LR", side) {}
+
+  [[nodiscard]] const void* address() const {
+    return array_ != nullptr ? array_ : scalar_.given() ? scalar_.data() : &integer_;
+  }
+
+ private:
+  friend struct Checked;
+
+  template <size_t kSize, class Enum>
+  Argument(const char (&letters)[kSize], Enum value)
+      : valid_(static_cast<size_t>(value) < kSize - 1) {
+    if (valid_) array_ = &letters[static_cast<size_t>(value)];
+  }
+
+  Scalar scalar_;
+  const void* array_ = nullptr;
+  int integer_ = 0;
+  bool valid_ = true;
+  bool empty_ = false;
+  bool is_null_ = false;
+};
+
+using Arguments = std::initializer_list<Argument>;
+
+// True if there is work to do. Otherwise `status` is the answer.
+struct Checked {
+  Checked(const Handle* handle, Arguments arguments);
+  explicit operator bool() const { return has_work; }
+
+  Status status = Status::Success;
+  bool has_work = false;
+};
+
+// An array that may be null if it is not needed.
+inline Argument neededIf(bool needed, const void* array) {
+  return needed || array != nullptr ? Argument(array) : Argument();
+}
+
+// A function of OpenBLAS, and the type of its elements.
+struct Routine {
+  // Takes an array as it is, and a scalar from where the handle's pointer mode says.
+  [[nodiscard]] Scalar scalar(const Handle* handle, const void* value) const {
+    return handle != nullptr ? handle->scalar(type, value) : Scalar();
+  }
+  [[nodiscard]] Scalar realScalar(const Handle* handle, const void* value) const {
+    return Routine{realOf(type)}.scalar(handle, value);
+  }
+
+  void call(Arguments arguments) const;
+  // Checks the arguments, and makes the call in the order of the handle's stream.
+  [[nodiscard]] Status submit(const Handle* handle, Arguments arguments) const;
+
+  Type type;
+  void (*function)() = nullptr;
+};
+
+template <class Function>
+Routine routineOf(Type type, Function* function) {
+  return {type, reinterpret_cast<void (*)()>(function)};
+}
+inline Routine routineOf(Type type, std::nullptr_t) { return {type}; }
+
+// The one of four functions, in the order S, D, C, Z, that suits the type.
+template <class... Functions>
+Routine choose(Type type, Functions*... functions) {
+  const std::array routines{routineOf(type, functions)...};
+  return routines[(isComplex(type) ? 2 : 0) + (realOf(type) == kD ? 1 : 0)];
+}
+
+// An entry point that calls a function with a Routine before its own arguments.
+template <auto kFunction, Type kType, auto kBlas>
+struct Bound;
+template <class... Parameters, Status (*kFunction)(Routine, Parameters...), Type kType, auto kBlas>
+struct Bound<kFunction, kType, kBlas> {
+  static Status call(Parameters... arguments) {
+    [[clang::noinline]] return kFunction(routineOf(kType, kBlas), arguments...);
+  }
+};
+
+// The form of an entry point whose integers have 64 bits. OpenBLAS's have 32.
+template <auto kFunction>
+struct Wide;
+template <class... Parameters, Status (*kFunction)(Parameters...)>
+struct Wide<kFunction> {
+  template <class T>
+  using Widened = std::conditional_t<std::is_same_v<T, int>, int64_t, T>;
+
+  static Status call(Widened<Parameters>... arguments) {
+    if (((static_cast<Parameters>(arguments) != arguments) || ...)) {
+      return refuse("a size or step of more than 31 bits in a cuBLAS call");
+    }
+    [[clang::noinline]] return kFunction(static_cast<Parameters>(arguments)...);
+  }
+};
+
+}  // namespace heddle::libraries::blas
+
+// Exports cublasNAME and cublasNAME_64.
+#define HEDDLE_BLAS(name, ...)               \
+  HEDDLE_EXPORT("cublas" name, __VA_ARGS__); \
+  HEDDLE_EXPORT("cublas" name "_64", Wide<&__VA_ARGS__>::call)
+
+// The same for one precision, for the real two, for the complex two, and for all four.
+#define HEDDLE_BLAS_IN(letter, name, function, blas) \
+  HEDDLE_BLAS(#letter #name, Bound<function, k##letter, blas>::call)
+#define HEDDLE_BLAS_REAL(name, function, blas)   \
+  HEDDLE_BLAS_IN(S, name, function, s##blas##_); \
+  HEDDLE_BLAS_IN(D, name, function, d##blas##_)
+#define HEDDLE_BLAS_COMPLEX(name, function, blas) \
+  HEDDLE_BLAS_IN(C, name, function, c##blas##_);  \
+  HEDDLE_BLAS_IN(Z, name, function, z##blas##_)
+#define HEDDLE_BLAS_ALL(name, function, blas) \
+  HEDDLE_BLAS_REAL(name, function, blas);     \
+  HEDDLE_BLAS_COMPLEX(name, function, blas)
+// For a function that needs only the type.
+#define HEDDLE_BLAS_TYPED(name, function)     \
+  HEDDLE_BLAS_IN(S, name, function, nullptr); \
+  HEDDLE_BLAS_IN(D, name, function, nullptr); \
+  HEDDLE_BLAS_IN(C, name, function, nullptr); \
+  HEDDLE_BLAS_IN(Z, name, function, nullptr)

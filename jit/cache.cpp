@@ -10,9 +10,11 @@
 #include <algorithm>
 #include <boost/crc.hpp>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "jit/settings.h"
@@ -25,6 +27,11 @@ namespace fs = std::filesystem;
 constexpr std::string_view kDigits = "0123456789abcdef";
 constexpr size_t kKeyLength = 32;
 constexpr std::string_view kUnfinished = ".part-";
+// An empty file, of which each key locks one byte.
+constexpr std::string_view kTurns = "turns";
+// The process that has the turn may have been stopped.
+constexpr std::chrono::seconds kLongestWait{30};
+constexpr std::chrono::milliseconds kRetryInterval{2};
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
@@ -100,6 +107,14 @@ Error failure(std::string_view action, const fs::path& path) {
 
 }  // namespace
 
+CacheTurn::~CacheTurn() {
+  if (descriptor_ < 0) return;
+  // Closing is not enough if the program has forked meanwhile.
+  const struct flock all{.l_type = F_UNLCK};
+  fcntl(descriptor_, F_OFD_SETLK, &all);
+  close(descriptor_);
+}
+
 DiskCache::DiskCache() : DiskCache(settings().cache_dir) {}
 
 DiskCache::DiskCache(fs::path folder, uint64_t limit_bytes)
@@ -163,6 +178,19 @@ Result<> DiskCache::store(std::string_view key, std::string_view contents) const
   const Error error = failure("write to the cache in", folder_);
   unlink(unfinished.c_str());
   return error;
+}
+
+CacheTurn DiskCache::awaitTurn(std::string_view key) const {
+  if (!createPrivateFolders(folder_)) return CacheTurn();
+  const int descriptor = open((folder_ / kTurns).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
+                              S_IRUSR | S_IWUSR);
+  const struct flock byte{.l_type = F_WRLCK, .l_start = checksum(key, ""), .l_len = 1};
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  while (fcntl(descriptor, F_OFD_SETLK, &byte) != 0 && errno == EAGAIN &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+  return CacheTurn(descriptor);
 }
 
 }  // namespace heddle::jit

@@ -18,6 +18,18 @@ struct CacheUsage {
   uint64_t bytes = 0;
 };
 
+// The turn to make an entry, which ends with this object or its process.
+class CacheTurn {
+ public:
+  explicit CacheTurn(int descriptor = -1) : descriptor_(descriptor) {}
+  CacheTurn(const CacheTurn&) = delete;
+  CacheTurn& operator=(const CacheTurn&) = delete;
+  ~CacheTurn();
+
+ private:
+  int descriptor_;
+};
+
 // Safe for several threads and processes at once. It touches only files named as its own are, and
 // loads only those that belong to this user and that nobody else may write.
 class DiskCache {
@@ -35,6 +47,9 @@ class DiskCache {
   [[nodiscard]] std::optional<std::string> load(std::string_view key) const;
   // Makes room by removing the entries that were used longest ago.
   Result<> store(std::string_view key, std::string_view contents) const;
+  // Waits while another process has the turn for this key, so that those who need one kernel at
+  // once, as MPI ranks do, compile it once. Goes on without the turn where it cannot be had.
+  [[nodiscard]] CacheTurn awaitTurn(std::string_view key) const;
 
  private:
   std::filesystem::path folder_;

@@ -11,6 +11,7 @@
 #include "jit/code.h"
 #include "jit/cpu.h"
 #include "jit/open_engine.h"
+#include "jit/progress.h"
 #include "jit/runtime/context.h"
 #include "jit/runtime/routine.h"
 #include "jit/settings.h"
@@ -159,6 +160,12 @@ struct Library::State : std::enable_shared_from_this<State> {
     const std::string name = cached ? key(engine, kernel, specialisation) : "";
     if (auto code = load(cached ? DiskCache().load(name) : std::nullopt, "the cache")) return code;
     if (auto code = load(bundled.fallback(engine, kernel, specialisation), "a bundle")) return code;
+
+    // The tuner's variants are made while the program runs on, and perhaps prints.
+    std::optional<Progress> progress;
+    if (specialisation.gang_width == 0) progress.emplace("compiling a kernel", kernel.name);
+    const CacheTurn turn = cached ? DiskCache().awaitTurn(name) : CacheTurn();
+    if (auto code = load(cached ? DiskCache().load(name) : std::nullopt, "the cache")) return code;
 
     const auto start = std::chrono::steady_clock::now();
     const auto compiled = compile(engine, *program, kernel, specialisation, cpu, Output::Object);

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "jit/cpu.h"
+#include "scheduler/cpus.h"
 #include "scheduler/pool.h"
 
 namespace heddle {
@@ -80,6 +81,17 @@ std::string cacheFolder(const Reader& reader) {
   return std::filesystem::absolute(folder, ignored);
 }
 
+// The ranks of an MPI job on one host divide its cores. Open MPI and MPICH say how many there are.
+unsigned defaultWorkers(const Reader& reader) {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
+    const std::string value = reader.text(name);
+    uint16_t ranks = 0;
+    std::from_chars(value.data(), value.data() + value.size(), ranks);
+    if (ranks > 1) return scheduler::rankWorkerCount(ranks);
+  }
+  return scheduler::defaultWorkerCount();
+}
+
 }  // namespace
 
 Settings readSettings(const std::function<const char*(const char*)>& variable) {
@@ -87,7 +99,7 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   Settings result;
   Reader reader(variable, result.problems);
   const auto workers = reader.count("HEDDLE_WORKERS", kMaxWorkers);
-  result.workers = workers ? *workers : std::min(scheduler::defaultWorkerCount(), kMaxWorkers);
+  result.workers = workers ? *workers : std::min(defaultWorkers(reader), kMaxWorkers);
   result.devices = reader.count("HEDDLE_DEVICES", kMaxDevices).value_or(1);
   if (const auto mode = reader.choice("HEDDLE_MODE", kModeNames)) {
     result.mode = static_cast<Mode>(*mode);

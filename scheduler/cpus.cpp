@@ -2,6 +2,7 @@
 #include "scheduler/cpus.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +25,26 @@ std::optional<unsigned> quotaOf(const std::string& folder, bool unified) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<unsigned>((quota + period - 1) / period);
+}
+
+unsigned cpusOf(pid_t process) {
+  std::array<cpu_set_t, 8> mask{};  // Linux allows up to 8192 CPUs
+  sched_getaffinity(process, sizeof mask, mask.data());
+  return std::max(CPU_COUNT_S(sizeof mask, mask.data()), 1);
+}
+
+std::optional<unsigned> ownQuota() { return cgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup"); }
+
+// A launcher gives each rank a process group, so it is the parent of the group's leader, also where
+// a script stands between them. 0, which means this process, if it cannot be seen.
+pid_t launcher() {
+  std::ifstream status("/proc/" + std::to_string(getpgrp()) + "/status");
+  std::string word;
+  while (status >> word && word != "PPid:") {
+  }
+  pid_t parent = 0;
+  status >> parent;
+  return parent;
 }
 
 }  // namespace
@@ -50,11 +71,17 @@ std::optional<unsigned> cgroupCpuLimit(const std::string& membership, const std:
   return limit;
 }
 
-unsigned defaultWorkerCount() {
-  std::array<cpu_set_t, 8> mask{};  // Linux allows up to 8192 CPUs
-  sched_getaffinity(0, sizeof mask, mask.data());
-  const unsigned cpus = std::max(CPU_COUNT_S(sizeof mask, mask.data()), 1);
-  return std::min(cpus, cgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cpus));
+unsigned shareOf(const RankCpus& cpus, unsigned ranks) {
+  const unsigned host = std::max(cpus.own, cpus.host);
+  const unsigned sharing_mask = (ranks * cpus.own + host - 1) / host;
+  const unsigned share = cpus.own / sharing_mask;
+  return std::max(cpus.quota ? std::min(share, *cpus.quota / ranks) : share, 1U);
+}
+
+unsigned defaultWorkerCount() { return shareOf({.own = cpusOf(0), .quota = ownQuota()}, 1); }
+
+unsigned rankWorkerCount(unsigned ranks) {
+  return shareOf({.own = cpusOf(0), .host = cpusOf(launcher()), .quota = ownQuota()}, ranks);
 }
 
 }  // namespace heddle::scheduler

@@ -12,6 +12,15 @@ function(heddle_test name)
     PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endfunction()
 
+# Adds the test NAME, which runs the current folder's NAME_test.py with the fixtures of conftest.py.
+function(heddle_pytest name)
+  set(python ${PROJECT_SOURCE_DIR}/.deps/clients/bin/python)
+  add_test(NAME ${name} COMMAND ${python} -B -m pytest -q -p no:cacheprovider
+    ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 600 REQUIRED_FILES ${python} ENVIRONMENT HEDDLE_BUILD=${PROJECT_BINARY_DIR})
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

@@ -61,6 +61,11 @@ install_python_environment() {
   install_python_packages "${site[-1]#"$deps/"}" "${@:2}"
 }
 
+install_packaging_tools() {
+  install_debian_packages dpkg-dev file
+  install_python_packages packaging scikit-build-core==1.1.2
+}
+
 # Sets $nvcc to the one on PATH if it is from CUDA 13, and otherwise to one from NVIDIA's packages.
 provide_nvcc() {
   if nvcc=$(command -v nvcc) && [[ $("$nvcc" --version) == *"release 13."* ]]; then

@@ -341,6 +341,16 @@ TEST(Cpus, DefaultHonoursTheAffinityMask) {
   });
 }
 
+TEST(Cpus, RanksDivideWhatTheyShare) {
+  EXPECT_EQ(shareOf({.own = 16, .host = 16}, 4), 4U);  // unbound
+  EXPECT_EQ(shareOf({.own = 2, .host = 2}, 4), 1U);    // more ranks than CPUs
+  EXPECT_EQ(shareOf({.own = 4, .host = 16}, 3), 4U);   // each has CPUs of its own
+  EXPECT_EQ(shareOf({.own = 8, .host = 16}, 2), 8U);   // each has a socket
+  EXPECT_EQ(shareOf({.own = 8, .host = 16}, 3), 4U);   // two share a socket
+  EXPECT_EQ(shareOf({.own = 8, .host = 1}, 2), 4U);    // only the launcher is bound
+  EXPECT_EQ(shareOf({.own = 32, .host = 64, .quota = 6}, 2), 3U);
+}
+
 TEST(Cpus, TightestQuotaOfTheGroupAndItsAncestorsHolds) {
   const std::string root = testing::TempDir() + "heddle-cgroup-" + std::to_string(getpid());
   const auto write = [&](const std::string& name, const char* text) {

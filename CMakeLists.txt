@@ -54,3 +54,7 @@ endif()
 if(HEDDLE_BENCH)
   add_subdirectory(bench)
 endif()
+
+set(HEDDLE_BUILD ${PROJECT_BINARY_DIR})
+include(cmake/Install.cmake)
+include(cmake/Packages.cmake)

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "jit/layout.h"
+
 namespace heddle::jit {
 namespace {
 
@@ -29,7 +31,7 @@ std::filesystem::path ownFolder() {
 
 std::filesystem::path enginePath() {
   const std::filesystem::path folder = ownFolder();
-  for (const auto& path : {folder / kEngineFile, folder.parent_path() / "lib" / kEngineFile}) {
+  for (const auto& path : {folder / kEngineFile, libraryFolder(folder) / kEngineFile}) {
     std::error_code ignored;
     if (std::filesystem::exists(path, ignored)) return path;
   }

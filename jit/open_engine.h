@@ -5,8 +5,8 @@
 
 namespace heddle::jit {
 
-// Loads it at the first call, from beside this code's own file, from ../lib, or from the library
-// path.
+// Loads it at the first call, from beside this code's own file, from its libraryFolder, or from the
+// library path.
 Result<const Engine*> openEngine();
 
 }  // namespace heddle::jit

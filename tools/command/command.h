@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "jit/layout.h"
 #include "translator/abi.h"
 #include "translator/result.h"
 
@@ -61,9 +62,9 @@ inline bool isValidBlock(const Dim3& block) {
 int showCache();
 int clearCache();
 
-// libheddle.so, in the lib folder beside this program's own.
+// The libheddle.so that was built or installed with this program.
 inline std::filesystem::path libraryPath() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
+  return libraryFolder(std::filesystem::read_symlink("/proc/self/exe").parent_path()) /
          "libheddle.so";
 }
 

@@ -4,10 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <functional>
+#include <map>
 #include <string_view>
 #include <system_error>
 
@@ -31,25 +34,46 @@ bool isPlain(const fs::path& path) {
   return path.is_absolute() && path.native().find_first_of(" :;$") == std::string::npos;
 }
 
-// A plain name for `folder`: a link in a temporary folder that only this user can change. It is
-// left in place, since the program's children may need it at any time.
-Result<fs::path> plainAlias(const fs::path& folder) {
+// Where a wheel, which cannot hold links, lists them: a name and its target on each line.
+constexpr std::string_view kLinkList = "links.txt";
+
+// The file that each library's name stands for.
+std::map<std::string, fs::path> librariesIn(const fs::path& folder) {
+  std::map<std::string, fs::path> files;
+  for (const fs::path& path : fs::directory_iterator(folder)) files[path.filename()] = path;
+  std::ifstream list(folder / kLinkList);
+  for (std::string name, target; list >> name >> target;) files[name] = folder / target;
+  return files;
+}
+
+// A folder with a plain path and a link for each name, in a temporary folder that only this user
+// can change. It is left in place, since the program's children may need it at any time.
+Result<fs::path> linkLibraries(const fs::path& folder) {
+  const auto files = librariesIn(folder);
+  std::string identity;
+  for (const auto& [name, file] : files) identity.append(name).append(file);
   const char* chosen = std::getenv("TMPDIR");
   const fs::path temporary = chosen != nullptr && isPlain(chosen) ? chosen : "/tmp";
-  const fs::path links = temporary / ("heddle-" + std::to_string(geteuid()));
-  const fs::path link = links / std::to_string(std::hash<std::string>{}(folder.native()));
+  const fs::path own = temporary / ("heddle-" + std::to_string(geteuid()));
+  const fs::path links = own / std::to_string(std::hash<std::string>{}(identity));
 
-  mkdir(links.c_str(), S_IRWXU);
+  // Another run may have made any of these, or be making them.
+  const auto link = [&](const auto& named) {
+    std::error_code ignored;
+    fs::create_symlink(named.second, links / named.first, ignored);
+    return fs::read_symlink(links / named.first, ignored) == named.second;
+  };
+  mkdir(own.c_str(), S_IRWXU);
   struct stat status{};
-  if (lstat(links.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+  if (lstat(own.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
       (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
-    std::error_code ignored;  // an earlier run may have made it
-    fs::create_directory_symlink(folder, link, ignored);
-    if (fs::read_symlink(link, ignored) == folder) return link;
+    mkdir(links.c_str(), S_IRWXU);
+    if (std::ranges::all_of(files, link)) return links;
   }
   return Error{Error::Kind::Internal,
-               "LD_PRELOAD cannot hold the path " + folder.string() + ", and " + links.string() +
-                   " is not a private folder in which to link it; set TMPDIR to another place"};
+               "the libraries in " + folder.string() + " must be loaded through links, and " +
+                   own.string() +
+                   " is not a private folder in which to make them; set TMPDIR to another place"};
 }
 
 std::string variable(const char* name) {
@@ -67,7 +91,8 @@ std::string join(const std::string& first, const std::string& second) {
 Result<Variables> preloadVariables() {
   const fs::path library = libraryPath();
   if (!fs::exists(library)) return Error{Error::Kind::Internal, library.string() + " is missing"};
-  const auto folder = isPlain(library) ? library.parent_path() : plainAlias(library.parent_path());
+  const fs::path home = library.parent_path();
+  const auto folder = isPlain(home) && !fs::exists(home / kLinkList) ? home : linkLibraries(home);
   if (!folder) return folder.error();
   return Variables{
       // What the user preloads stays first, as a sanitizer's runtime demands.

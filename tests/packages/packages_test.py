@@ -1,0 +1,84 @@
+"""Each kind of package is made from this build, installed in an awkward folder, and used."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+SYSTEM_LIBRARY = re.compile(
+    r"(libc|libm|libgcc_s|libstdc\+\+|libz|libzstd|ld-linux-x86-64)\.so\.\d"
+)
+# Opens the libraries by name, and prints the files that the process then has.
+OPEN_ALL = """import ctypes, sys
+for name in sys.argv[1:]: ctypes.CDLL(name)
+print(open("/proc/self/maps").read())"""
+
+
+def run(*words: str | Path, env: dict[str, str] | None = None) -> str:
+    done = subprocess.run(words, env=env, capture_output=True, text=True, cwd="/")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def packages(build: Path) -> Path:
+    run(CHECKOUT / "tools/package.sh")
+    return build / "packages"
+
+
+def install(kind: str, build: Path, packages: Path, folder: Path) -> Path:
+    """Returns the folder that holds bin/."""
+    if kind == "cmake":
+        run("cmake", "--install", build, "--prefix", folder)
+        return folder
+    [package] = packages.glob(f"*.{kind}")
+    if kind == "tar.gz":
+        run("tar", "-xf", package, "-C", folder)
+        return folder / package.name.removesuffix(".tar.gz")
+    if kind == "deb":
+        run("dpkg-deb", "--extract", package, folder)
+        return folder / "usr"
+    run("/usr/bin/python3", "-m", "pip", "install", "--no-index", "--target", folder, package)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["cmake", "tar.gz", "deb", "whl"])
+def test_an_installation_can_be_moved_and_needs_nothing_else(
+    kind: str, build: Path, packages: Path, tmp_path: Path, environment: dict[str, str]
+) -> None:
+    (tmp_path / "first").mkdir()
+    prefix = install(kind, build, packages, tmp_path / "first").rename(tmp_path / "my tools é")
+    heddle = prefix / "bin/heddle"
+    programs = build / "tests/loader/programs"
+    for program in ("pie", "shared_runtime"):
+        assert run(heddle, "run", "--", programs / program, env=environment) == "7 28\n"
+    assert "tier:  vector" in run(heddle, "inspect", programs / "pie", env=environment)
+    assert (prefix / "share/doc/heddle/docs/installing.md").is_file()
+    # The system's own search must not find a libcuda there.
+    assert not list(prefix.glob("lib/*.so*"))
+
+    [libraries] = prefix.glob("lib*/heddle")
+    built = [path for path in (build / "lib").iterdir() if not path.is_symlink()]
+    assert {path.name for path in built} <= set(os.listdir(libraries))
+
+    # Every name leads to the installed file, of which there is one.
+    names = [path.name for path in (build / "lib").glob("*.so*")]
+    files = {libraries / (build / "lib" / name).resolve().name for name in names}
+    maps = run(heddle, "run", "--", sys.executable, "-I", "-c", OPEN_ALL, *names, env=environment)
+    mapped = {Path(path) for path in re.findall(r" (/.*)", maps)}
+    assert {path for path in mapped if path.name in names} == files
+
+    dynamic = run("readelf", "--dynamic", heddle, *files)
+    needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))
+    assert {name for name in needed if not SYSTEM_LIBRARY.fullmatch(name)} <= set(names)
+    assert set(re.findall(r"PATH\).*\[(.*)\]", dynamic)) <= {"$ORIGIN"}
+
+
+def test_the_deb_depends_on_system_libraries_only(packages: Path) -> None:
+    [deb] = packages.glob("*.deb")
+    depends = {item.split()[0] for item in run("dpkg-deb", "--field", deb, "Depends").split(",")}
+    assert {"libc6"} <= depends <= {"libc6", "libgcc-s1", "libstdc++6", "libzstd1", "zlib1g"}

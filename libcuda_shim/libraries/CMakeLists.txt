@@ -37,3 +37,7 @@ target_include_directories(heddle_blas SYSTEM PRIVATE ${HEDDLE_OPENBLAS_HEADERS}
 target_link_libraries(heddle_blas PRIVATE ${HEDDLE_OPENBLAS})
 target_link_options(heddle_blas PRIVATE
   LINKER:--wrap=blas_memory_alloc,--wrap=blas_memory_free,--wrap=getenv)
+
+heddle_library(rand libcurand.so.10)
+target_link_libraries(heddle_rand PRIVATE Boost::boost)
+heddle_library(nvml libnvidia-ml.so.1)

@@ -1,5 +1,5 @@
 // Sees each object of the process before its constructors run, and redirects those with a runtime.
-// NVRTC and nvJitLink are wrapped at the same moment.
+// NVRTC and nvJitLink are wrapped, and NVIDIA's libraries taken over, at the same moment.
 //
 // An object's _init calls __gmon_start__, if any object defines it. This code runs in every
 // preloaded process, perhaps before the library's own constructors, so for an object without a
@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "libcuda_shim/loader/compilers.h"
+#include "libcuda_shim/loader/libraries.h"
 #include "libcuda_shim/loader/redirect.h"
 
 namespace heddle::loader {
@@ -25,10 +26,7 @@ namespace {
 bool mayHaveRuntime(const LoadedObject& object) {
   constexpr auto kImports = std::to_array<std::string_view>(
       {"pthread_rwlockattr_setpshared", "mkfifo", "shmget", "dlopen"});
-  const std::string_view strings(object.table<char>(DT_STRTAB), object.dynamic(DT_STRSZ));
-  const auto mentions = [&](std::string_view name) {
-    return memmem(strings.data(), strings.size(), name.data(), name.size()) != nullptr;
-  };
+  const auto mentions = [&](std::string_view name) { return object.mentions(name); };
   // The C library mentions them too, as it defines them.
   return std::ranges::all_of(kImports, mentions) &&
          !(mentions("GLIBC_PRIVATE") && mentions("__libc_early_init"));
@@ -41,6 +39,7 @@ struct Search {
   bool first;
   std::vector<LoadedObject> found;
   std::vector<LoadedObject> compilers;
+  std::vector<LoadedObject> libraries;
 };
 
 int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
@@ -50,7 +49,9 @@ int visit(dl_phdr_info* info, size_t /*size*/, void* data) {
   const bool is_caller = !is_program && object.contains(std::bit_cast<uintptr_t>(search.caller));
   if (!is_caller && !search.first) return 0;
   if (isCompiler(object)) search.compilers.push_back(object);
-  if ((is_caller || is_program || object.dynamic(DT_INIT) == 0) && mayHaveRuntime(object)) {
+  if (isNvidiaLibrary(object)) {
+    search.libraries.push_back(object);
+  } else if ((is_caller || is_program || object.dynamic(DT_INIT) == 0) && mayHaveRuntime(object)) {
     search.found.push_back(object);
   }
   return 0;
@@ -72,6 +73,7 @@ void redirectNewObjects(const void* caller) {
   dl_iterate_phdr(visit, &search);
   for (const LoadedObject& object : search.found) redirect(object);
   for (const LoadedObject& object : search.compilers) wrapCompiler(object);
+  for (const LoadedObject& object : search.libraries) takeOverLibrary(object);
   errno = saved_errno;
 }
 

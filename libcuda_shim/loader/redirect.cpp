@@ -108,6 +108,15 @@ bool LoadedObject::contains(uintptr_t address) const {
   });
 }
 
+std::string_view LoadedObject::soname() const {
+  const uint64_t offset = dynamic(DT_SONAME);
+  return offset != 0 ? table<char>(DT_STRTAB) + offset : "";
+}
+
+bool LoadedObject::mentions(std::string_view text) const {
+  return memmem(table<char>(DT_STRTAB), dynamic(DT_STRSZ), text.data(), text.size()) != nullptr;
+}
+
 uint64_t LoadedObject::dynamic(int64_t tag) const {
   const auto segment = std::ranges::find(segments, PT_DYNAMIC, &Elf64_Phdr::p_type);
   if (segment == segments.end()) return 0;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace heddle::loader {
 
@@ -15,6 +16,9 @@ struct LoadedObject {
   std::span<const Elf64_Phdr> segments;
 
   [[nodiscard]] bool contains(uintptr_t address) const;
+  [[nodiscard]] std::string_view soname() const;
+  // Whether the text is in the name of a symbol or library that the object has or needs.
+  [[nodiscard]] bool mentions(std::string_view text) const;
   // The value of an entry in the dynamic section, or 0.
   [[nodiscard]] uint64_t dynamic(int64_t tag) const;
   // What such an entry points to, or null.

@@ -53,4 +53,15 @@ lacks Zdrot, Zdscal, Zgbmv, ZgelsBatched, Zgemm, Zgemv, ZgeqrfBatched, Zgerc, Zg
 lacks Zhemm, Zhemv, Zher, Zher2, Zher2k, Zherk, Zhpmv, Zhpr, Zhpr2, Zrot, Zrotg, Zrotg_v2, Zscal
 lacks Zswap, Zsymm, Zsyr2k, Zsyrk, Ztbmv, Ztbsv, Ztpmv, Ztpsv, Ztpttr, Ztrmm, Ztrmv, Ztrsm
 lacks Ztrsv, Ztrttp, LtDisableCpuInstructionsSetMask
+
+# NVIDIA's libcublas, when opened by its path, loads only if libcublasLt has these names.
+.macro lacks_typed types
+  lacks Lt\types\()Matmul, Lt\types\()MatmulAlgoGetHeuristic, Lt\types\()MatmulAlgoInit
+  lacks LtLegacyGemm\types, Lt_for_cublas_\types
+.endm
+.irp item, ACC, BII, BSS, CCC, DDD, HHH, HSH, HSS, SSS, TSS, TST, ZZZ
+  lacks_typed \item
+.endr
+lacks LtCtxInit, LtShutdownCtx, LtGetEnvironmentMode, LtSetEnvironmentMode
+lacks LtHeuristicsCacheCreate, LtHeuristicsCacheDestroy, LtHeuristicsCacheGet, LtHeuristicsCachePut
 )");

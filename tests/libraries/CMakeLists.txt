@@ -1,0 +1,19 @@
+heddle_test(libraries_test heddle ${CMAKE_DL_LIBS})
+target_compile_definitions(libraries_test PRIVATE
+  HEDDLE_BUILD="${PROJECT_BINARY_DIR}" HEDDLE_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(libraries_test heddle_blas heddle_rand heddle_nvml)
+
+foreach(soname cublas.so.12 curand.so.10 cufft.so.12)
+  string(REGEX MATCH "^([a-z]+)(.*)" parts ${soname})
+  set(target stand_in_${CMAKE_MATCH_1})
+  add_library(${target} SHARED stand_in.c)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${CMAKE_MATCH_1} SUFFIX ${CMAKE_MATCH_2}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_options(${target} PRIVATE LINKER:--hash-style=gnu)
+  add_dependencies(libraries_test ${target})
+endforeach()
+add_executable(uses_libraries uses_libraries.c)
+target_link_libraries(uses_libraries PRIVATE stand_in_cublas ${CMAKE_DL_LIBS})
+target_link_options(uses_libraries PRIVATE LINKER:--disable-new-dtags,-z,now)
+set_target_properties(uses_libraries PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(libraries_test uses_libraries)

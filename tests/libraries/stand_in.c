@@ -1,0 +1,9 @@
+/* Stands in for each of NVIDIA's libraries. Only its version may be asked for. */
+#include <stdlib.h>
+
+int cublasCreate_v2(void) { abort(); }
+int cublasSdot_v2(void) { abort(); }
+int curandGetVersion(void) { abort(); }
+int cufftPlan1d(void) { abort(); }
+int cufftDestroy(void) { abort(); }
+int cufftGetVersion(void) { return 0; }

@@ -1,19 +1,15 @@
 // cuBLAS and cuBLASLt against plain loops. The inputs are small integers, so most results are
 // exact.
 #include <gmock/gmock.h>
-#include <library_types.h>
 
 #include <cmath>
-#include <complex>
-#include <cstring>
 #include <functional>
 
 #include "tests/libraries/library.h"
+#include "tests/libraries/matrix.h"
 
 namespace {
 
-using Number = std::complex<double>;
-enum : int { N, T, C };
 enum : int { Lower, Upper };
 enum : int { Left, Right };
 constexpr int kInvalidValue = 7;
@@ -24,93 +20,6 @@ template <class... Arguments>
 int blas(const std::string& name, Arguments... arguments) {
   static void* const kLibrary = openLibrary("libcublas.so.13");
   return callIn(kLibrary, "cublas" + name, arguments...);
-}
-
-bool isComplex(cudaDataType type) { return type == CUDA_C_32F || type == CUDA_C_64F; }
-
-// A matrix of any type, with 3 unused rows. Heddle's kernels can use the host's memory.
-class Matrix {
- public:
-  using Entries = std::function<Number(int, int)>;
-
-  Matrix(cudaDataType type, int rows, int columns)
-      : type(type), rows(rows), columns(columns), ld(rows + 3), store_(ld * columns) {
-    static unsigned state = 1;
-    const auto next = [] {
-      return static_cast<int>((state = state * 1103515245 + 12345) >> 16) % 7;
-    };
-    assign([&](int, int) { return Number(next() - 3, next() - 3); });
-  }
-  Matrix(cudaDataType type, Number value) : Matrix(type, 1, 1) { set(0, 0, value); }
-
-  void assign(const Entries& entries) {
-    for (int j = 0; j < columns; ++j) {
-      for (int i = 0; i < rows; ++i) set(i, j, entries(i, j));
-    }
-  }
-  void* data() { return store_.data(); }
-  [[nodiscard]] Number operator()(int i = 0, int j = 0, int op = N) const {
-    if (op != N) return op == T ? (*this)(j, i) : conj((*this)(j, i));
-    const int at = i + j * ld;
-    switch (type) {
-      case CUDA_R_8I: return as<int8_t>()[at];
-      case CUDA_R_32I: return as<int>()[at];
-      case CUDA_R_16F: return static_cast<double>(as<_Float16>()[at]);
-      case CUDA_R_16BF: return static_cast<float>(as<__bf16>()[at]);
-      case CUDA_R_32F: return as<float>()[at];
-      case CUDA_R_64F: return as<double>()[at];
-      case CUDA_C_32F: return as<std::complex<float>>()[at];
-      default: return store_[at];
-    }
-  }
-  void set(int i, int j, Number value) {
-    const int at = i + j * ld;
-    const float real = value.real();
-    switch (type) {
-      case CUDA_R_8I: as<int8_t>()[at] = real; break;
-      case CUDA_R_32I: as<int>()[at] = value.real(); break;
-      case CUDA_R_16F: as<_Float16>()[at] = real; break;
-      case CUDA_R_16BF: as<uint16_t>()[at] = std::bit_cast<uint32_t>(real) >> 16; break;
-      case CUDA_R_32F: as<float>()[at] = real; break;
-      case CUDA_R_64F: as<double>()[at] = value.real(); break;
-      case CUDA_C_32F: as<std::complex<float>>()[at] = value; break;
-      default: store_[at] = value;
-    }
-  }
-
-  cudaDataType type;
-  int rows, columns, ld;
-
- private:
-  template <class Element>
-  [[nodiscard]] Element* as() const {
-    return reinterpret_cast<Element*>(const_cast<Number*>(store_.data()));
-  }
-
-  std::vector<Number> store_;
-};
-
-Number sum(int count, const std::function<Number(int)>& term) {
-  Number total = 0;
-  for (int i = 0; i < count; ++i) total += term(i);
-  return total;
-}
-
-// Waits for the device. Of a large matrix it checks a scattered part.
-testing::AssertionResult holds(const Matrix& matrix, const Matrix::Entries& expected,
-                               double tolerance = 0) {
-  if (cudaDeviceSynchronize() != cudaSuccess) return testing::AssertionFailure() << "a fault";
-  const int count = matrix.rows * matrix.columns;
-  for (int at = count - 1; at >= 0; at -= count > 2000 ? 97 : 1) {
-    const int i = at % matrix.rows;
-    const int j = at / matrix.rows;
-    if (const Number want = expected(i, j);
-        !(abs(matrix(i, j) - want) <= tolerance * (1 + abs(want)))) {
-      return testing::AssertionFailure()
-             << i << ", " << j << " is " << matrix(i, j) << ", not " << want;
-    }
-  }
-  return testing::AssertionSuccess();
 }
 
 class Blas : public Api {
@@ -219,6 +128,34 @@ TEST_F(Blas, MultipliesMatricesAndVectors) {
   });
 }
 
+TEST_F(Blas, UsesBandsAndPackedTriangles) {
+  inEachPrecision([&](const std::string& p, cudaDataType type, Matrix& alpha, Matrix&) {
+    constexpr int kN = 6;
+    Matrix band(type, 4, kN);
+    Matrix packed(type, kN * (kN + 1) / 2, 1);
+    Matrix x(type, kN, 1);
+    Matrix y(type, kN, 1);
+    Matrix zero(type, 0);
+    y.assign([](int, int) { return NAN; });
+    ASSERT_OK(blas(p + "gbmv_v2", handle, N, kN, kN, 1, 2, alpha.data(), band.data(), band.ld,
+                   x.data(), 1, zero.data(), y.data(), 1));
+    EXPECT_TRUE(holds(y, [&](int i, int) {
+      return alpha() *
+             sum(kN, [&](int k) { return k < i - 1 || k > i + 2 ? 0 : band(2 + i - k, k) * x(k); });
+    }));
+    const Matrix old = y;
+    ASSERT_OK(blas(p + "tpmv_v2", handle, Upper, T, 0, kN, packed.data(), y.data(), 1));
+    EXPECT_TRUE(holds(y, [&](int i, int) {
+      return sum(i + 1, [&](int k) { return packed(i * (i + 1) / 2 + k) * old(k); });
+    }));
+    y.assign([](int, int) { return NAN; });
+    ASSERT_OK(blas(p + "gemv_v2", handle, T, 4, kN, alpha.data(), band.data(), band.ld, x.data(), 1,
+                   zero.data(), y.data(), 1));
+    EXPECT_TRUE(holds(
+        y, [&](int i, int) { return alpha() * sum(4, [&](int k) { return band(k, i) * x(k); }); }));
+  });
+}
+
 TEST_F(Blas, MultipliesMatrices) {
   inEachPrecision([&](const std::string& p, cudaDataType type, Matrix& alpha, Matrix& beta) {
     constexpr int kM = 210, kN = 170, kK = 90;
@@ -262,6 +199,18 @@ TEST_F(Blas, UsesTrianglesAndSymmetry) {
       return beta() * old(i, j) +
              alpha() * sum(kN, [&](int k) { return b(i, k) * a(k, j, k < j ? T : N); });
     }));
+    if (isComplex(type)) {
+      old = c;
+      ASSERT_OK(blas(p + "her2k_v2", handle, Lower, N, kN, kN, alpha.data(), a.data(), a.ld,
+                     b.data(), b.ld, beta.data(), c.data(), c.ld));
+      const auto half = [&](int i, int j) {
+        return alpha() * sum(kN, [&](int k) { return a(i, k) * conj(b(j, k)); });
+      };
+      EXPECT_TRUE(holds(c, [&](int i, int j) {
+        const Number value = half(i, j) + conj(half(j, i)) + beta().real() * old(i, j);
+        return i < j ? old(i, j) : i == j ? value.real() : value;
+      }));
+    }
     old = c;
     ASSERT_OK(blas(p + "syrk_v2", handle, Upper, T, kN, kN, alpha.data(), a.data(), a.ld,
                    beta.data(), c.data(), c.ld));
@@ -370,7 +319,7 @@ TEST_F(Blas, AppliesEpilogues) {
   Matrix d(CUDA_R_32F, kM, kN);
   Matrix bias(CUDA_R_32F, kM, 1);
   Matrix saved(CUDA_R_32F, 125, kN);
-  std::array<void*, 3> layouts{};
+  std::array<void*, 4> layouts{};
   ASSERT_OK(
       blas("LtMatrixLayoutCreate", &layouts[0], a.type, int64_t{kM}, int64_t{kK}, int64_t{a.ld}));
   ASSERT_OK(
@@ -428,6 +377,25 @@ TEST_F(Blas, AppliesEpilogues) {
   ASSERT_OK(run(256));  // BGRADA
   EXPECT_TRUE(holds(bias, [&](int i, int) { return sum(kK, [&](int k) { return a(k, i); }); }));
   EXPECT_EQ(run(3), kInvalidValue);
+
+  // A factor for each row, and a result that is stored by rows.
+  Matrix turned(CUDA_R_32F, kN, kM);
+  ASSERT_OK(blas("LtMatrixLayoutCreate", &layouts[3], d.type, int64_t{kM}, int64_t{kN},
+                 int64_t{turned.ld}));
+  ASSERT_OK(blas("LtMatrixLayoutSetAttribute", layouts[3], 1, &by_rows, sizeof by_rows));
+  ASSERT_OK(set(7, 1));
+  ASSERT_OK(set(2, 3));
+  ASSERT_OK(blas("LtMatmul", handle, descriptor, c.data(), a.data(), layouts[0], b.data(),
+                 layouts[1], nullptr, nullptr, layouts[3], turned.data(), layouts[3], nullptr,
+                 nullptr, size_t{0}, nullptr));
+  EXPECT_TRUE(holds(turned, [&](int j, int i) {
+    return c(i) * sum(kK, [&](int k) { return a(k, i) * b(k, j); });
+  }));
+  const float two = 2;
+  ASSERT_OK(blas("LtMatrixTransformDescInit_internal", descriptor, sizeof storage, CUDA_R_32F));
+  ASSERT_OK(blas("LtMatrixTransform", handle, descriptor, &two, turned.data(), layouts[3], nullptr,
+                 nullptr, nullptr, d.data(), layouts[2], nullptr));
+  EXPECT_TRUE(holds(d, [&](int i, int j) { return 2.0 * turned(j, i); }));
   for (void* layout : layouts) ASSERT_OK(blas("LtMatrixLayoutDestroy", layout));
 }
 

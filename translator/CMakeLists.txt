@@ -2,7 +2,7 @@
 heddle_sources(sources ptx)
 add_library(heddle_ptx STATIC ${sources})
 
-heddle_sources(sources . debug lower passes threads vector)
+heddle_sources(sources . check debug lower passes threads vector)
 add_library(heddle_translator STATIC ${sources})
 target_link_libraries(heddle_translator PUBLIC heddle_ptx heddle_llvm)
 # Its time goes to LLVM's own libraries, so -O2 would only lengthen the build.

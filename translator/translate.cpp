@@ -5,6 +5,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "translator/check/sites.h"
 #include "translator/lower/lower.h"
 #include "translator/passes/passes.h"
 #include "translator/threads/threads.h"
@@ -55,7 +56,11 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
       module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
   result.traits.recursive = passes::planInlining(module) || allocates;
   pipeline.run(module, kScalar);
-  passes::orderLateStores(module);
+  if (specialisation.tool == Tool::Check) {
+    check::tabulateSites(module);
+  } else {
+    passes::orderLateStores(module);
+  }
   result.traits.waits_on_memory = passes::markSpinLoops(module);
   return result;
 }

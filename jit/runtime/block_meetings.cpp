@@ -30,6 +30,7 @@ void BlockThreads::tryComplete(uint32_t warp, uint32_t lane) {
     }
   }
   lanes.meeting &= ~group;
+  if (observer_ != nullptr) observer_->completes(warp, group, lanes.live);
   complete(warp, group, request);
 }
 
@@ -101,6 +102,7 @@ void BlockThreads::tryRelease(Barrier& barrier) {
   const bool all_here = (live_warps_ & ~barrier.arrived_warps) == 0;
   const uint32_t excused = all_here ? warp_count_ - std::popcount(barrier.arrived_warps) : 0;
   if (barrier.expected == 0 ? !all_here : barrier.arrivals + excused < barrier.expected) return;
+  if (observer_ != nullptr) observer_->releases(&barrier - barriers_.data(), barrier.waiting_warps);
   for (const uint32_t warp : Bits(barrier.waiting_warps)) {
     for (const uint32_t lane : Bits(warps_[warp].live)) {
       Thread& waiter = thread(warp, lane);

@@ -71,6 +71,7 @@ BlockThreads::Thread& BlockThreads::enter(uint32_t Warp::* set) {
 uint32_t BlockThreads::meet(const Request& request) {
   Thread& self = enter(&Warp::meeting);
   self.request = &request;
+  if (observer_ != nullptr) observer_->waits(*running_, request);
   tryComplete(*running_ / kWarpSize, *running_ % kWarpSize);
   suspend();
   return self.result;
@@ -89,6 +90,7 @@ void BlockThreads::yield() {
 }
 
 void BlockThreads::exit() {
+  if (observer_ != nullptr) observer_->exits(*running_);
   const uint32_t warp = *running_ / kWarpSize;
   warps_[warp].live &= ~(1U << (*running_ % kWarpSize));
   excuseExited(warp);
@@ -153,17 +155,20 @@ void BlockThreads::reportDeadlock() {
                 : std::string("a warp operation")) +
            " at PTX line " + std::to_string(request.line);
   };
-  const auto cause = [&] {
-    const uint32_t first_warp = *Bits(live_warps_);
-    running_ = (first_warp * kWarpSize) + *Bits(warps_[first_warp].live);
-    std::string text = "deadlock: " + place(*running_) + " can never complete";
-    for (const uint32_t warp : Bits(live_warps_)) {
-      for (const uint32_t lane : Bits(warps_[warp].live)) {
-        const std::string other = place((warp * kWarpSize) + lane);
-        if (other != place(*running_)) return text.append("; other threads wait for " + other);
-      }
+  const uint32_t first_warp = *Bits(live_warps_);
+  const uint32_t first = (first_warp * kWarpSize) + *Bits(warps_[first_warp].live);
+  uint32_t other = first;
+  for (const uint32_t warp : Bits(live_warps_)) {
+    for (const uint32_t lane : Bits(warps_[warp].live)) {
+      const uint32_t index = (warp * kWarpSize) + lane;
+      if (other == first && place(index) != place(first)) other = index;
     }
-    return text;
+  }
+  running_ = first;
+  if (observer_ != nullptr) observer_->deadlocks(first, other);
+  const auto cause = [&] {
+    return "deadlock: " + place(first) + " can never complete" +
+           (other != first ? "; other threads wait for " + place(other) : "");
   };
   raiseFault(&block_, Fault::Kind::Deadlock, cause());
 }

@@ -32,6 +32,20 @@ class BlockThreads {
     std::span<uint32_t> outputs;
   };
 
+  // Is told of each meeting, before its threads go on. Groups of lanes and of warps are masks.
+  class Observer {
+   public:
+    virtual void waits(uint32_t thread, const Request& request) = 0;
+    virtual void completes(uint32_t warp, uint32_t group, uint32_t live) = 0;
+    virtual void releases(uint32_t barrier, uint32_t warps) = 0;
+    virtual void exits(uint32_t thread) = 0;
+    // `other` waits elsewhere, or is `thread`.
+    virtual void deadlocks(uint32_t thread, uint32_t other) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
   static constexpr uint32_t kBarriers = 16;
 
   explicit BlockThreads(Block& block) : block_(block) {}
@@ -42,7 +56,11 @@ class BlockThreads {
   // Runs the block's first `count` threads to their ends.
   void run(threads::ThreadEntry entry, uint32_t count);
   // Forgets a run that a fault has left.
-  void abandon() { running_.reset(); }
+  void abandon() {
+    running_.reset();
+    observer_ = nullptr;
+  }
+  void observe(Observer* observer) { observer_ = observer; }
 
   [[nodiscard]] std::optional<uint32_t> running() const { return running_; }
   [[nodiscard]] const Stack* runningStack() const {
@@ -105,6 +123,7 @@ class BlockThreads {
 
   Block& block_;
   threads::ThreadEntry entry_ = nullptr;
+  Observer* observer_ = nullptr;
   Context caller_;
   std::optional<uint32_t> running_;
   uint32_t warp_count_ = 0;

@@ -2,10 +2,13 @@
 #include "jit/runtime/heap.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 
+#include "jit/check/hooks.h"
 #include "jit/kernel.h"
 #include "jit/runtime/context.h"
 #include "jit/runtime/fault.h"
@@ -27,7 +30,45 @@ class Heap {
 
   uint64_t allocate(uint64_t bytes) {
     if (!memory_ && !map()) return 0;
-    if (bytes > memory_.size()) return 0;
+    if (bytes > wholePages(bytes_)) return 0;
+    if (!check::isOn()) return take(bytes);
+    uint64_t address = take(bytes + kAlignment);
+    if (address == 0) {
+      for (const auto& [start, size] : std::exchange(quarantined_, {})) recycle(start, size);
+      address = take(bytes + kAlignment);
+    }
+    if (address != 0) check::allocated(std::bit_cast<void*>(address), bytes, check::Origin::Heap);
+    return address;
+  }
+
+  bool release(uint64_t address) {
+    const auto used = used_.extract(address);
+    if (!used) return false;
+    if (check::isOn()) {
+      check::freed(std::bit_cast<void*>(address));
+      quarantined_[address] = used.mapped();
+    } else {
+      recycle(address, used.mapped());
+    }
+    return true;
+  }
+
+  [[nodiscard]] uint64_t bytesFrom(uint64_t address) const {
+    const auto next = used_.upper_bound(address);
+    if (next == used_.begin()) return 0;
+    const auto [start, bytes] = *std::prev(next);
+    return std::max(start + bytes, address) - address;
+  }
+
+  void reset() {
+    while (!used_.empty()) release(used_.begin()->first);
+    *this = Heap();
+  }
+
+ private:
+  using Ranges = std::map<uint64_t, uint64_t>;  // sizes by address
+
+  uint64_t take(uint64_t bytes) {
     bytes = (std::max<uint64_t>(bytes, 1) + kAlignment - 1) / kAlignment * kAlignment;
     const auto best = free_by_size_.lower_bound({bytes, 0});
     if (best == free_by_size_.end()) return 0;
@@ -38,10 +79,7 @@ class Heap {
     return address;
   }
 
-  bool release(uint64_t address) {
-    const auto used = used_.extract(address);
-    if (!used) return false;
-    uint64_t bytes = used.mapped();
+  void recycle(uint64_t address, uint64_t bytes) {
     if (const auto next = free_.find(address + bytes); next != free_.end()) {
       bytes += removeFree(next);
     }
@@ -53,22 +91,12 @@ class Heap {
       }
     }
     addFree(address, bytes);
-    return true;
   }
-
-  [[nodiscard]] uint64_t bytesFrom(uint64_t address) const {
-    const auto next = used_.upper_bound(address);
-    if (next == used_.begin()) return 0;
-    const auto [start, bytes] = *std::prev(next);
-    return std::max(start + bytes, address) - address;
-  }
-
- private:
-  using Ranges = std::map<uint64_t, uint64_t>;  // sizes by address
 
   bool map() {
     // One page more than is handed out, since programs read slightly past their arrays.
-    const size_t bytes = wholePages(bytes_);
+    // The checker leaves a gap after each block.
+    const size_t bytes = wholePages(bytes_) * (check::isOn() ? 2 : 1);
     memory_ = Mapping(Stack::kGuardBytes, bytes + wholePages(1), Stack::kGuardBytes);
     if (memory_) addFree(reinterpret_cast<uint64_t>(memory_.begin()), bytes);
     return static_cast<bool>(memory_);
@@ -90,6 +118,7 @@ class Heap {
   Mapping memory_;
   Ranges used_;
   Ranges free_;
+  Ranges quarantined_;  // freed, and kept from reuse for the checker
   std::set<std::pair<uint64_t, uint64_t>> free_by_size_;
 };
 
@@ -137,7 +166,7 @@ bool setDeviceHeapSize(uint64_t bytes) {
 }
 
 void resetDeviceHeap() {
-  withHeap([](Heap& heap) { heap = Heap(); });
+  withHeap([](Heap& heap) { heap.reset(); });
 }
 
 }  // namespace heddle::jit

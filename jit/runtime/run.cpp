@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 #include <new>
 
+#include "jit/check/hooks.h"
 #include "jit/runtime/signals.h"
 #include "jit/runtime/tuner.h"
 #include "jit/runtime/worker.h"
@@ -126,6 +127,16 @@ void runInSequence(Grid& grid, uint64_t blocks) {
   inParallel(shifts, grid, [&](uint64_t, uint64_t) { work(grid, sequence); });
 }
 
+void runInAnyOrder(Grid& grid, uint64_t blocks) {
+  using Clock = std::chrono::steady_clock;
+  const Code& code = grid.code;
+  const bool tuning = code.tuner != nullptr && !code.tuner->isSettled() && blocks > 1;
+  const auto start = tuning ? Clock::now() : Clock::time_point();
+  inParallel(blocks, grid,
+             [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
+  if (tuning && !grid.fault) code.tuner->afterLaunch(Clock::now() - start);
+}
+
 }  // namespace
 
 std::optional<Fault> run(const Code& code, const Launch& launch, const RunOptions& options) {
@@ -133,16 +144,13 @@ std::optional<Fault> run(const Code& code, const Launch& launch, const RunOption
   if (blocks == 0) return std::nullopt;
   watchForFaults();
   Grid grid{code, launch, options};
+  if (check::isOn()) check::starting(grid);
   if (options.cooperative || code.traits.waits_on_memory) {
     runInSequence(grid, blocks);
-    return std::move(grid.fault);
+  } else {
+    runInAnyOrder(grid, blocks);
   }
-  using Clock = std::chrono::steady_clock;
-  const bool tuning = code.tuner != nullptr && !code.tuner->isSettled() && blocks > 1;
-  const auto start = tuning ? Clock::now() : Clock::time_point();
-  inParallel(blocks, grid,
-             [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
-  if (tuning && !grid.fault) code.tuner->afterLaunch(Clock::now() - start);
+  if (grid.checker) check::finished(grid);
   return std::move(grid.fault);
 }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,11 @@
 #include "jit/kernel.h"
 #include "jit/runtime/block_threads.h"
 #include "jit/runtime/context.h"
+
+namespace heddle::check {
+struct LaunchChecker;
+class BlockChecker;
+}  // namespace heddle::check
 
 namespace heddle::jit {
 
@@ -20,6 +26,7 @@ struct Grid {
   const RunOptions& options;
   std::atomic<bool> stopped = false;
   std::optional<Fault> fault;  // written by whoever sets `stopped`
+  std::shared_ptr<check::LaunchChecker> checker;
 
   void stop(Fault cause) {
     if (!stopped.exchange(true)) fault = std::move(cause);
@@ -48,10 +55,13 @@ class Runner : public Block {
   // These are called on the runner's own fibers.
   void pause() { context_.switchTo(resumer_); }
   [[noreturn]] void fail(Fault::Kind kind, std::string cause);
+  [[nodiscard]] Grid& grid() const { return *grid_; }
   BlockThreads& threads() { return threads_; }
   [[nodiscard]] const Stack& stack() const { return stack_; }
   [[nodiscard]] const Stack& runningStack() const;
   [[nodiscard]] bool isLocal(uint64_t address) const;
+
+  std::shared_ptr<check::BlockChecker> checker;
 
  private:
   void runBlocks();

@@ -4,13 +4,16 @@
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
+#include <deque>
 #include <fstream>
 #include <iterator>
 #include <map>
 #include <mutex>
 
+#include "jit/check/hooks.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/graph/allocation.h"
@@ -32,6 +35,14 @@ size_t machineMemory() {
   return limited ? std::min(physical, container) : physical;
 }
 
+check::Origin originOf(const Allocation& allocation) {
+  if (allocation.mapped) return check::Origin::Mapped;
+  if (allocation.variable) return check::Origin::Variable;
+  constexpr std::array kOrigins{check::Origin::Device, check::Origin::Managed,
+                                check::Origin::Pinned, check::Origin::Registered};
+  return kOrigins.at(static_cast<size_t>(allocation.kind));
+}
+
 struct AddressSpace {
   using Ranges = std::map<const std::byte*, Allocation>;
 
@@ -40,11 +51,24 @@ struct AddressSpace {
     ranges.emplace(allocation.base, allocation);
     used += allocation.block.size();
     noteSpan(allocation.size);
+    if (check::isOn()) check::allocated(allocation.base, allocation.size, originOf(allocation));
+  }
+
+  // The checker can tell a use after a free only until the memory is handed out again.
+  void quarantine(std::span<std::byte> block) {
+    while (quarantined_bytes > check::kQuarantineBytes) {
+      heap.release(quarantined.front());
+      quarantined_bytes -= quarantined.front().size();
+      quarantined.pop_front();
+    }
+    quarantined.push_back(block);
+    quarantined_bytes += block.size();
   }
 
   Ranges::iterator remove(Ranges::iterator range) {
     const std::span<std::byte> block = range->second.block;
-    if (!block.empty()) heap.release(block);
+    if (check::isOn()) check::freed(range->first);
+    if (!block.empty()) check::isOn() ? quarantine(block) : heap.release(block);
     used -= block.size();
     return ranges.erase(range);
   }
@@ -66,6 +90,8 @@ struct AddressSpace {
   Ranges ranges;
   size_t used = 0;
   uint64_t last_id = 0;
+  std::deque<std::span<std::byte>> quarantined;
+  size_t quarantined_bytes = 0;
 };
 
 Allocation describe(const Context& context, MemoryKind kind, size_t size, unsigned flags) {
@@ -80,6 +106,11 @@ Status allocate(const Allocation& wanted, void*& pointer, size_t alignment = 1) 
   HEDDLE_CHECK(refuseIfUnsafe());
   pointer = wanted.size != 0 ? allocateRange(wanted, alignment) : nullptr;
   return pointer != nullptr || wanted.size == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+Status refuseFree(const void* pointer) {
+  if (check::isOn()) check::refusedFree(pointer);
+  return cudaErrorInvalidValue;
 }
 
 // Queued work may still use the memory, so this waits for the contexts involved.
@@ -258,9 +289,9 @@ Status freeDevice(Context& context, void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
   const auto range = findRange(pointer);
   if (range && range->variable) return freeGraphMemory(pointer, {});
-  if (!range || range->base != pointer) return cudaErrorInvalidValue;
+  if (!range || range->base != pointer) return refuseFree(pointer);
   if (range->pool != nullptr) return freePooled(*range);
-  if (range->onHost() || range->freed) return cudaErrorInvalidValue;
+  if (range->onHost() || range->freed) return refuseFree(pointer);
   return releaseWhenIdle(context, *range);
 }
 
@@ -269,7 +300,7 @@ Status freePinned(Context& context, void* pointer) {
   const auto range = findRange(pointer);
   if (!range || range->base != pointer || range->kind != MemoryKind::Pinned ||
       range->pool != nullptr || range->variable) {
-    return cudaErrorInvalidValue;
+    return refuseFree(pointer);
   }
   return releaseWhenIdle(context, *range);
 }

@@ -8,6 +8,7 @@
 #include <thread>
 #include <type_traits>
 
+#include "jit/check/hooks.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/memory.h"
 #include "libcuda_shim/device/stream.h"
@@ -59,6 +60,12 @@ bool satisfies(Word found, Word value, unsigned flags) {
   }
 }
 
+template <class Word>
+void storeWord(CUdeviceptr address, Word value) {
+  if (check::isOn()) check::written(reinterpret_cast<const void*>(address), sizeof value);
+  wordAt<Word>(address) = value;
+}
+
 // Any plain store may end the wait, so it has to poll. A fault may have stopped the writer.
 template <class Word>
 void await(CUdeviceptr address, Word value, unsigned flags, const Context& context) {
@@ -96,8 +103,10 @@ void execute(const MemoryOperations& batch, Context& context) {
       case CU_STREAM_MEM_OP_WAIT_VALUE_64:
         await(wait.address, wait.value64, wait.flags, context);
         break;
-      case CU_STREAM_MEM_OP_WRITE_VALUE_32: wordAt<uint32_t>(write.address) = write.value; break;
-      case CU_STREAM_MEM_OP_WRITE_VALUE_64: wordAt<uint64_t>(write.address) = write.value64; break;
+      case CU_STREAM_MEM_OP_WRITE_VALUE_32: storeWord<uint32_t>(write.address, write.value); break;
+      case CU_STREAM_MEM_OP_WRITE_VALUE_64:
+        storeWord<uint64_t>(write.address, write.value64);
+        break;
       default: std::atomic_thread_fence(std::memory_order_seq_cst);
     }
   }

@@ -10,6 +10,7 @@
 #include <tuple>
 #include <utility>
 
+#include "jit/check/hooks.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/graph/allocation.h"
@@ -68,7 +69,7 @@ class MemoryPool : public Object {
   // Null if there is no room.
   std::byte* allocate(const Stream& stream, size_t size) {
     const std::scoped_lock lock(mutex_);
-    std::byte* base = reuse(stream, size);
+    std::byte* base = check::isOn() ? nullptr : reuse(stream, size);
     if (base == nullptr) {
       if (size > max_bytes_ - reserved_.current) return nullptr;
       base = allocateRange({.size = size,

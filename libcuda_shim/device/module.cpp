@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "jit/check/hooks.h"
 #include "libcuda_shim/device/context.h"
 #include "libcuda_shim/device/device.h"
 #include "libcuda_shim/device/function.h"
@@ -48,6 +49,7 @@ Status Module::allocateVariables(std::span<uint64_t> managed) {
                        .variable = true},
                       std::max<size_t>(variable.alignment, 1));
     if (memory == nullptr) return cudaErrorMemoryAllocation;
+    if (check::isOn()) check::named(memory, variable.name);
     own_variables_.push_back(memory);
     addresses_[i] = std::bit_cast<uint64_t>(memory);
   }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/check/hooks.h"
 #include "jit/kernel.h"
 #include "jit/log.h"
 #include "jit/settings.h"
@@ -122,16 +123,19 @@ void execute(const Copy& copy, Context& /*context*/) {
   if (height == 1 && depth == 1 && copy.to.start < copy.from.start + width &&
       copy.from.start < copy.to.start + width) {
     std::memmove(copy.to.start, copy.from.start, width);
+    if (check::isOn()) check::copied(copy.to.start, copy.from.start, width);
     return;
   }
   forEachPiece(copy.extent, [&](size_t x, size_t y, size_t z, size_t size) {
     std::memmove(copy.to.row(y, z) + x, copy.from.row(y, z) + x, size);
+    if (check::isOn()) check::copied(copy.to.row(y, z) + x, copy.from.row(y, z) + x, size);
   });
 }
 
 void execute(const Fill& fill, Context& /*context*/) {
   forEachPiece(fill.extent, [&](size_t x, size_t y, size_t z, size_t size) {
     std::byte* start = fill.to.row(y, z) + x;
+    if (check::isOn()) check::written(start, size);
     switch (fill.element_bytes) {
       case 4: return fillElements<uint32_t>(start, size, fill.value);
       case 2: return fillElements<uint16_t>(start, size, fill.value);

@@ -31,6 +31,12 @@ Result<Variables> preloadVariables();
 // Returns its exit status, or 128 plus the signal that ended it. Ctrl-C ends only the child.
 int runAndWait(char* const* arguments, const Variables& variables);
 
+struct CheckOptions {
+  std::string json;     // a file to write, or empty
+  bool strict = false;  // warnings fail too
+};
+int check(char* const* arguments, const CheckOptions& options);
+
 int info();
 
 struct InspectOptions {

@@ -110,6 +110,15 @@ CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
   return command;
 }
 
+CLI::App* addCheck(CLI::App& app, CheckOptions& options) {
+  CLI::App* command = app.add_subcommand("check", "Find memory errors and races in a CUDA program");
+  command->add_option("--json", options.json, "Also write the findings to this file")
+      ->type_name("FILE");
+  command->add_flag("--strict", options.strict, "Fail on warnings too");
+  command->footer("The program comes last: heddle check [OPTIONS] -- PROGRAM [ARGUMENT...]");
+  return command;
+}
+
 int dispatch(std::span<char*> words) {
   CLI::App app("Runs unmodified CUDA programs on the CPU.", "heddle");
   app.set_version_flag("--version", "heddle " HEDDLE_VERSION);
@@ -118,6 +127,8 @@ int dispatch(std::span<char*> words) {
   CLI::App* run_command = app.add_subcommand("run", "Run a CUDA program");
   run_command->footer(
       "The program and its arguments come last: heddle run -- PROGRAM [ARGUMENT...]");
+  CheckOptions check_options;
+  CLI::App* check_command = addCheck(app, check_options);
   CLI::App* info_command = app.add_subcommand("info", "Show the installation and its settings");
   InspectOptions inspect_options;
   CLI::App* inspect_command = addInspect(app, inspect_options);
@@ -151,6 +162,7 @@ int dispatch(std::span<char*> words) {
   std::span<char*> program = words.subspan(own);
   if (!program.empty() && std::string_view(program.front()) == "--") program = program.subspan(1);
   if (program.empty()) return fail(kUsageError, "name a program: heddle run -- PROGRAM");
+  if (*check_command) return check(program.data(), check_options);
   return run(program.data());
 }
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 
 #include "translator/debug/lines.h"
+#include "translator/lower/checks.h"
 #include "translator/lower/emitter.h"
 #include "translator/lower/flushing.h"
 #include "translator/lower/lower.h"
@@ -144,6 +145,7 @@ llvm::AllocaInst* FunctionLowering::carrySlot() {
 }
 
 llvm::AllocaInst* FunctionLowering::allocate(uint64_t size, uint32_t alignment) {
+  if (whole_.checked) size += kLocalGap;
   auto* bytes =
       entry_.CreateAlloca(llvm::ArrayType::get(ir_.getInt8Ty(), std::max<uint64_t>(size, 1)));
   bytes->setAlignment(llvm::Align(std::max<uint32_t>(alignment, sizeof(uint64_t))));
@@ -250,16 +252,15 @@ void FunctionLowering::applyGuard(llvm::Value* guard, llvm::BasicBlock* before,
 void FunctionLowering::lowerInstruction(const ptx::Instruction& instruction) {
   if (ir_.GetInsertBlock()->getTerminator() != nullptr) continueIn(newBlock());
   Emitter emitter(*this, instruction);
-  if (!instruction.guard) {
-    kHandlers[instruction.form](emitter);
-    return;
-  }
+  const Handler handler = kHandlers[instruction.form];
+  const auto emit = [&] { whole_.checked ? lowerChecked(emitter, handler) : handler(emitter); };
+  if (!instruction.guard) return emit();
   auto* guard = emitter.read(*instruction.guard, ptx::Type::Pred);
   auto* before = ir_.GetInsertBlock();
   auto* guarded = newBlock();
   guarded->moveAfter(before);
   ir_.SetInsertPoint(guarded);
-  kHandlers[instruction.form](emitter);
+  emit();
   applyGuard(guard, before, guarded);
 }
 
@@ -285,6 +286,7 @@ void FunctionLowering::run() {
     }
     passRegisters(body_.parameters, body_.results.size(), /*inward=*/true);
   }
+  llvm::Value* mark = whole_.checked ? enterChecked(*this) : nullptr;
   for (size_t position = 0; position < blocks_.size() && !whole_.error; ++position) {
     if (blocks_[position] != nullptr) continueIn(blocks_[position]);
     if (position == body_.instructions.size()) break;
@@ -294,6 +296,7 @@ void FunctionLowering::run() {
   if (whole_.error) return;
   continueIn(return_block_);
   passRegisters(body_.results, 0, /*inward=*/false);
+  if (mark != nullptr) leaveChecked(*this, mark);
   ir_.CreateRetVoid();
   zeroUnsetRegisters();
   if (!locations.empty()) fillLocations(function_, locations.back());
@@ -301,13 +304,15 @@ void FunctionLowering::run() {
 
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
                             llvm::LLVMContext& context, bool may_use_cpu_flushing, Tool tool) {
-  const auto reach = ptx::reach(program, kernel);
+  auto reach = ptx::reach(program, kernel);
   if (!reach) return reach.error();
   auto module = std::make_unique<llvm::Module>(kernel.name, context);
   module->setDataLayout(kDataLayout);
   KernelLowering whole{program.index(), kernel, *reach, *module,
                        llvm::DenseMap<uint32_t, llvm::Function*>()};
   whole.cpu_flushes = may_use_cpu_flushing && flushesThroughout(*reach);
+  whole.checked = tool == Tool::Check;
+  if (whole.checked) spreadShared(whole.index, *reach, *module);
   std::optional<debug::Lines> lines;
   if (tool != Tool::None) whole.lines = &lines.emplace(whole.index, *module, tool);
   for (const ptx::Body& body : reach->bodies) {

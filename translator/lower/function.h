@@ -27,6 +27,7 @@ struct KernelLowering {
   std::optional<Error> error;     // the first
   bool cpu_flushes = false;       // see flushing.h
   debug::Lines* lines = nullptr;  // only under a tool
+  bool checked = false;           // see checks.h
 };
 
 class FunctionLowering {

@@ -1,5 +1,6 @@
 // Moves, loads, stores, copies, conversions between state spaces, and the stack.
 #include "translator/lower/address.h"
+#include "translator/lower/checks.h"
 #include "translator/lower/function.h"
 #include "translator/ptx/limits.h"
 
@@ -156,7 +157,14 @@ llvm::Value* validBytes(Emitter& e, uint64_t size) {
   return e.ir().CreateSelect(e.read(valid, Type::Pred), e.ir().getInt32(0), e.ir().getInt32(size));
 }
 
+bool copiesPart(const Emitter& e) { return e.operandCount() > (e.has("L2::cache_hint") ? 4 : 3); }
+
 }  // namespace
+
+llvm::Value* copiedBytes(Emitter& e) {
+  const uint64_t size = e.operand(2).value;
+  return copiesPart(e) ? validBytes(e, size) : e.ir().getInt32(size);
+}
 
 void lowerMove(Emitter& e) {
   if (e.type() == Type::B128) {
@@ -231,7 +239,7 @@ void lowerCopy(Emitter& e) {
   const Place to(e, e.operand(0), Space::Shared, size);
   const Place from(e, e.operand(1), Space::Global, size);
   llvm::BasicBlock* done = nullptr;
-  if (e.operandCount() > (e.has("L2::cache_hint") ? 4 : 3)) {
+  if (copiesPart(e)) {
     auto* valid = validBytes(e, size);
     auto* part = e.function().newBlock();
     auto* whole = e.function().newBlock();

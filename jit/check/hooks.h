@@ -1,0 +1,36 @@
+// What the rest of Heddle tells `heddle check`. Call these only if it is on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "jit/settings.h"
+
+namespace heddle::jit {
+struct Grid;
+}
+
+namespace heddle::check {
+
+inline bool isOn() { return settings().tool == Tool::Check; }
+
+// Freed memory is kept from reuse until this much more has been freed.
+inline constexpr size_t kQuarantineBytes = size_t{256} << 20;
+
+// Variable is any memory that Heddle fills and frees itself. Heap is that of malloc in a kernel.
+enum class Origin : uint8_t { Device, Managed, Pinned, Registered, Mapped, Variable, Heap, Shared };
+
+void allocated(const void* base, size_t size, Origin origin);
+void named(const void* base, std::string_view symbol);
+void freed(const void* base);
+// A program has tried to free what it cannot.
+void refusedFree(const void* address);
+void written(const void* address, size_t size);
+void copied(const void* to, const void* from, size_t size);
+
+// Before a launch's first block, and after its last.
+void starting(jit::Grid& grid);
+void finished(jit::Grid& grid);
+
+}  // namespace heddle::check

@@ -9,6 +9,8 @@ target_link_libraries(heddle_engine PRIVATE heddle_translator)
 target_link_options(heddle_engine PRIVATE -static-libstdc++
   LINKER:--version-script=${exports},--as-needed,-Bsymbolic,-z,pack-relative-relocs,-z,nodelete
   LINKER:--build-id=fast,--wrap=__cxa_atexit)
+# LLVM's archives bring debugging information, which gdb would read in every `heddle debug`.
+target_link_options(heddle_engine PRIVATE $<$<CONFIG:Release>:LINKER:--strip-debug>)
 
 find_path(FFI_INCLUDE_DIR ffi.h REQUIRED)
 find_library(FFI_LIBRARY NAMES ffi_pic ffi REQUIRED)

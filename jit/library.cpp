@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <mutex>
 #include <vector>
 
@@ -16,6 +17,7 @@
 #include "jit/runtime/routine.h"
 #include "jit/settings.h"
 #include "jit/tuning.h"
+#include "translator/ptx/file_name.h"
 
 namespace heddle::jit {
 namespace {
@@ -50,7 +52,8 @@ std::string pack(const Compiled& compiled) {
 CodeResult unpack(const Engine& engine, const ptx::Kernel& kernel, std::string_view entry,
                   std::chrono::nanoseconds compile_time = {}) {
   if (entry.size() < sizeof(KernelTraits)) return Error{Error::Kind::Internal, "short cache entry"};
-  auto loaded = engine.load(entry.substr(sizeof(KernelTraits)), findRoutine);
+  const Audience audience{settings().tool == Tool::Debug, settings().perf_map, kernel.name};
+  auto loaded = engine.load(entry.substr(sizeof(KernelTraits)), findRoutine, audience);
   if (!loaded) return loaded.error();
   Code code{.name = kernel.name, .entry = std::move(*loaded), .compile_time = compile_time};
   std::memcpy(&code.traits, entry.data(), sizeof(KernelTraits));
@@ -63,6 +66,13 @@ void store(const std::string& key, std::string_view entry) {
   if (!stored && !warned.test_and_set()) {
     log(LogLevel::Warn, stored.error().message,
         "; kernels will be compiled on every run (set HEDDLE_CACHE_DIR, or HEDDLE_CACHE=off)");
+  }
+}
+
+void writePtx(const ptx::Program& program, const std::string& folder) {
+  for (const std::string& module : program.modules()) {
+    const std::string path = folder + "/" + ptx::fileNameOf(module);
+    if (!(std::ofstream(path) << module << std::flush)) log(LogLevel::Warn, "cannot write ", path);
   }
 }
 
@@ -144,6 +154,9 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (!opened) return opened.error();
     const Engine& engine = **opened;
 
+    if (!settings().ptx_dir.empty())
+      std::call_once(written, writePtx, *program, settings().ptx_dir);
+
     const auto load = [&](std::optional<std::string_view> entry, const char* source) {
       std::shared_ptr<const Code> code;
       if (!entry) return code;
@@ -201,6 +214,7 @@ struct Library::State : std::enable_shared_from_this<State> {
   std::shared_ptr<const ptx::Program> program;
   std::vector<Variants> variants;  // for each of program->kernels()
   BundledKernels bundled{*program};
+  std::once_flag written;
   std::once_flag hashed;
   std::string identity;  // of the engine, the target and the PTX
 };

@@ -106,9 +106,10 @@ Settings readSettings(const std::function<const char*(const char*)>& variable) {
   }
   result.tool = static_cast<Tool>(reader.choice("HEDDLE_TOOL", kToolNames).value_or(0));
   result.perf_map = reader.choice("HEDDLE_PERF_MAP", kSwitch).value_or(1) == 0;
-  if (result.mode == Mode::Sequential) result.workers = 1;
+  if (result.mode == Mode::Sequential || result.tool == Tool::Debug) result.workers = 1;
   if (const auto cpu = reader.choice("HEDDLE_CPU", kCpuLevels)) result.cpu = kCpuLevels.at(*cpu);
   result.tune = reader.choice("HEDDLE_TUNE", kSwitch).value_or(0) == 0;
+  result.ptx_dir = reader.text("HEDDLE_PTX_DIR");
   result.cache_dir = cacheFolder(reader);
   result.cache =
       reader.choice("HEDDLE_CACHE", kSwitch).value_or(0) == 0 && !result.cache_dir.empty();

@@ -34,6 +34,7 @@ struct Settings {
   std::string cache_dir;
   std::string bundle;         // HEDDLE_BUNDLE
   std::string record_shapes;  // HEDDLE_RECORD_SHAPES
+  std::string ptx_dir;        // empty if PTX is not to be written out
   LogLevel log = LogLevel::Warn;
   // One message for each bad value, naming the variable and what it accepts. While there is one,
   // CUDA's initialisation fails.

@@ -7,7 +7,7 @@ take_no_arguments "Runs the linters. clang-tidy covers the files that build/ com
 database=build/compile_commands.json
 [[ -f $database ]] || die "there is no build yet; run tools/test.sh"
 install_debian_packages clang-format-22 clang-tidy-22 shellcheck
-install_python_packages lint ruff==0.17.8 mypy==2.5.0
+install_python_packages lint ruff==0.17.8 mypy==2.5.0 types-gdb==16.3.0.20260712
 
 # on_files REGEX COMMAND...: runs the command on the files whose names end in a match.
 on_files() {

@@ -4,8 +4,10 @@
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include "translator/check/sites.h"
+#include "translator/debug/debuggable.h"
 #include "translator/lower/lower.h"
 #include "translator/passes/passes.h"
 #include "translator/threads/threads.h"
@@ -24,14 +26,30 @@ constexpr std::string_view kAfterThreads =
 
 // A tool's pass sees every access and branch of the PTX, each with its debug::placeOf. Registers
 // are still allocas, and nothing is inlined.
-void instrument(llvm::Module& /*module*/, const Specialisation& specialisation,
+void instrument(llvm::Module& module, const Specialisation& specialisation,
                 const passes::Pipeline& /*pipeline*/) {
   switch (specialisation.tool) {
+    case Tool::Debug: debug::makeDebuggable(module, specialisation.block); break;
     case Tool::None:
-    case Tool::Debug:
     case Tool::Check:
     case Tool::Profile: break;
   }
+}
+
+void optimise(llvm::Module& module, Tool tool, const passes::Pipeline& pipeline,
+              KernelTraits& traits) {
+  pipeline.run(module, kToSsa);
+  // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
+  const bool allocates = llvm::any_of(
+      module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
+  traits.recursive = passes::planInlining(module) || allocates;
+  pipeline.run(module, kScalar);
+  if (tool == Tool::Check) {
+    check::tabulateSites(module);
+  } else {
+    passes::orderLateStores(module);
+  }
+  traits.waits_on_memory = passes::markSpinLoops(module);
 }
 
 Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& kernel,
@@ -50,18 +68,14 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
 
   passes::specialise(module, specialisation);
   instrument(module, specialisation, pipeline);
-  pipeline.run(module, kToSsa);
-  // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
-  const bool allocates = llvm::any_of(
-      module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
-  result.traits.recursive = passes::planInlining(module) || allocates;
-  pipeline.run(module, kScalar);
-  if (specialisation.tool == Tool::Check) {
-    check::tabulateSites(module);
-  } else {
-    passes::orderLateStores(module);
+  if (specialisation.tool != Tool::Debug) {
+    optimise(module, specialisation.tool, pipeline, result.traits);
+    return result;
   }
-  result.traits.waits_on_memory = passes::markSpinLoops(module);
+  // The debugger gets the code as it is. A copy tells what the runtime must know about it.
+  const auto copy = llvm::CloneModule(module);
+  optimise(*copy, specialisation.tool, pipeline, result.traits);
+  if (result.traits.waits_on_memory) debug::copyYields(*copy, module);
   return result;
 }
 
@@ -86,7 +100,7 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
   result->reason = std::move(reason);
   threads::buildThreadsTier(*result->module, specialisation.block, result->traits);
   result->module->setDataLayout(machine.createDataLayout());
-  pipeline.run(*result->module, kAfterThreads);
+  if (specialisation.tool != Tool::Debug) pipeline.run(*result->module, kAfterThreads);
   return result;
 }
 

@@ -112,6 +112,7 @@ Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& k
                                Output output) {
   std::string errors;
   const auto machine = createMachine(targetFor(cpu));
+  if (specialisation.tool == Tool::Debug) machine->setOptLevel(llvm::CodeGenOptLevel::None);
   auto context = std::make_unique<llvm::LLVMContext>();
   context->setDiagnosticHandlerCallBack(keepError, &errors);
   try {

@@ -47,8 +47,9 @@ class LlvmEngine final : public Engine {
     return compileKernel(program, kernel, specialisation, cpu, output);
   }
 
-  Result<Loaded> load(std::string_view object, FindRoutine find_routine) const override {
-    return linkObject(object, find_routine);
+  Result<Loaded> load(std::string_view object, FindRoutine find_routine,
+                      const Audience& audience) const override {
+    return linkObject(object, find_routine, audience);
   }
 };
 

@@ -25,6 +25,13 @@ struct Compiled {
 using Loaded = std::shared_ptr<void>;
 using FindRoutine = void* (*)(std::string_view name);
 
+// Who is told about code that is loaded.
+struct Audience {
+  bool debugger = false;
+  bool perf = false;
+  std::string_view kernel;  // its name, for perf
+};
+
 // Thread-safe. `cpu` is a name that LLVM knows, or empty for the host.
 class Engine {
  public:
@@ -35,7 +42,8 @@ class Engine {
   virtual Result<Compiled> compile(const ptx::Program& program, const ptx::Kernel& kernel,
                                    const Specialisation& specialisation, std::string_view cpu,
                                    Output output) const = 0;
-  virtual Result<Loaded> load(std::string_view object, FindRoutine find_routine) const = 0;
+  virtual Result<Loaded> load(std::string_view object, FindRoutine find_routine,
+                              const Audience& audience) const = 0;
 
  protected:
   ~Engine() = default;

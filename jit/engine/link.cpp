@@ -8,6 +8,8 @@
 
 #include <mutex>
 
+#include "jit/engine/announce.h"
+
 namespace heddle::jit {
 namespace {
 
@@ -48,20 +50,33 @@ class Linker {
     });
   }
 
-  Result<Loaded> link(std::string_view object, FindRoutine find_routine) {
+  Result<Loaded> link(std::string_view object, FindRoutine find_routine, const Audience& audience) {
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(libraries_++));
     library.addGenerator(std::make_unique<Imports>(find_routine));
     if (auto error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
       return fail(library, std::move(error));
     }
-    auto entry = session_.lookup(
-        orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
-        session_.intern(kEntryName));
+    auto entry = lookUp(library, kEntryName);
     if (!entry) return fail(library, entry.takeError());
-    return Loaded(entry->toPtr<void*>(), [this, &library](void*) { remove(library); });
+    const auto find = [&](std::string_view name) {
+      const auto symbol = llvm::expectedToOptional(lookUp(library, name));
+      return symbol ? symbol->getAddress().getValue() : 0;
+    };
+    if (audience.perf) announceToPerf(object, find, audience.kernel);
+    auto announced = audience.debugger ? announceToDebugger(object, find) : nullptr;
+    return Loaded(entry->toPtr<void*>(), [this, &library, announced](void*) mutable {
+      announced.reset();
+      remove(library);
+    });
   }
 
  private:
+  llvm::Expected<orc::ExecutorSymbolDef> lookUp(orc::JITDylib& library, std::string_view name) {
+    return session_.lookup(
+        orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
+        session_.intern(name));
+  }
+
   void remove(orc::JITDylib& library) { llvm::consumeError(session_.removeJITDylib(library)); }
 
   Error fail(orc::JITDylib& library, llvm::Error error) {
@@ -81,9 +96,10 @@ class Linker {
 
 }  // namespace
 
-Result<Loaded> linkObject(std::string_view object, FindRoutine find_routine) {
+Result<Loaded> linkObject(std::string_view object, FindRoutine find_routine,
+                          const Audience& audience) {
   static Linker linker;
-  return linker.link(object, find_routine);
+  return linker.link(object, find_routine, audience);
 }
 
 }  // namespace heddle::jit

@@ -7,6 +7,7 @@
 
 namespace heddle::jit {
 
-Result<Loaded> linkObject(std::string_view object, FindRoutine find_routine);
+Result<Loaded> linkObject(std::string_view object, FindRoutine find_routine,
+                          const Audience& audience);
 
 }  // namespace heddle::jit

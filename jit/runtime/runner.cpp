@@ -127,7 +127,13 @@ bool Runner::isLocal(uint64_t address) const {
   return scratch_.contains(address) || runningStack().contains(address);
 }
 
+// gdb's extension stops here, while the thread's stack still stands.
+extern "C" [[gnu::noinline]] void heddle_debug_fault(const char* cause) {
+  asm volatile("" : : "r"(cause) : "memory");
+}
+
 void raiseFault(Block* block, Fault::Kind kind, std::string cause) {
+  heddle_debug_fault(cause.c_str());
   runnerOf(block).fail(kind, std::move(cause));
 }
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <iostream>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,6 +37,8 @@ struct CheckOptions {
   bool strict = false;  // warnings fail too
 };
 int check(char* const* arguments, const CheckOptions& options);
+
+int debug(std::span<char* const> gdb_options, std::span<char* const> program);
 
 int info();
 

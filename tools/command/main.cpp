@@ -34,6 +34,13 @@ size_t countOwnWords(std::span<char*> words) {
   return words.size();
 }
 
+// What follows `debug` is for gdb, unless it asks for help.
+std::span<char*> gdbOptions(std::span<char*> own) {
+  if (own.size() < 3 || std::string_view(own[1]) != "debug") return {};
+  const std::string_view first = own[2];
+  return first == "--help" || first == "-h" ? std::span<char*>() : own.subspan(2);
+}
+
 Dim3 toBlock(const std::vector<uint32_t>& sizes) {
   Dim3 block{1, 1, 1};
   std::ranges::copy(sizes, block.begin());
@@ -129,6 +136,8 @@ int dispatch(std::span<char*> words) {
       "The program and its arguments come last: heddle run -- PROGRAM [ARGUMENT...]");
   CheckOptions check_options;
   CLI::App* check_command = addCheck(app, check_options);
+  CLI::App* debug_command = app.add_subcommand("debug", "Run a CUDA program in gdb");
+  debug_command->footer("heddle debug [GDB_OPTION...] -- PROGRAM [ARGUMENT...]");
   CLI::App* info_command = app.add_subcommand("info", "Show the installation and its settings");
   InspectOptions inspect_options;
   CLI::App* inspect_command = addInspect(app, inspect_options);
@@ -143,8 +152,9 @@ int dispatch(std::span<char*> words) {
       "and HEDDLE_LOG.");
 
   const size_t own = countOwnWords(words);
+  const std::span<char*> gdb_options = gdbOptions(words.first(own));
   try {
-    app.parse(static_cast<int>(own), words.data());
+    app.parse(static_cast<int>(own - gdb_options.size()), words.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
@@ -161,7 +171,8 @@ int dispatch(std::span<char*> words) {
   if (*cache_command) return *clear_command ? clearCache() : showCache();
   std::span<char*> program = words.subspan(own);
   if (!program.empty() && std::string_view(program.front()) == "--") program = program.subspan(1);
-  if (program.empty()) return fail(kUsageError, "name a program: heddle run -- PROGRAM");
+  if (program.empty()) return fail(kUsageError, "name a program: heddle ", words[1], " -- PROGRAM");
+  if (*debug_command) return debug(gdb_options, program);
   if (*check_command) return check(program.data(), check_options);
   return run(program.data());
 }

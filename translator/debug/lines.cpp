@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "translator/ptx/file_name.h"
+
 namespace heddle::debug {
 namespace {
 
@@ -36,9 +38,9 @@ std::string plainName(std::string_view symbol) {
 }  // namespace
 
 Lines::Lines(const ptx::Program::Index& index, llvm::Module& module, Tool tool)
-    : index_(index), builder_(module) {
+    : index_(index), tool_(tool), builder_(module) {
   module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
-  builder_.createCompileUnit(
+  unit_ = builder_.createCompileUnit(
       llvm::DISourceLanguageName(llvm::dwarf::DW_LANG_C_plus_plus_14),
       builder_.createFile("kernel", ""), "Heddle", /*isOptimized=*/false, "", 0, "",
       tool == Tool::Debug ? llvm::DICompileUnit::FullDebug : llvm::DICompileUnit::NoDebug);
@@ -56,9 +58,32 @@ llvm::DIFile* Lines::file(uint32_t module, uint32_t number) {
   return known;
 }
 
+llvm::DIFile* Lines::ptxFile(uint32_t module) {
+  auto*& known = ptx_files_[module];
+  if (known == nullptr)
+    known = builder_.createFile(ptx::fileNameOf(index_.modules[module].text), "");
+  return known;
+}
+
+Lines::ScopedName Lines::scoped(llvm::StringRef name) {
+  llvm::DIScope* scope = unit_;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t i = 0; tool_ == Tool::Debug && i < name.size(); ++i) {
+    if (name[i] == '<' || name[i] == '(') ++depth;
+    if (name[i] == '>' || name[i] == ')') --depth;
+    if (depth != 0 || !name.substr(i).starts_with("::")) continue;
+    const llvm::StringRef outer = name.slice(start, i);
+    scope = builder_.createNameSpace(scope, outer == "(anonymous namespace)" ? "" : outer, false);
+    start = ++i + 1;
+  }
+  return {scope, name.substr(start).str()};
+}
+
 llvm::DISubprogram* Lines::subprogram(std::string_view name, llvm::DIFile* file, uint32_t line,
                                       llvm::DINode::DIFlags flags) {
-  return builder_.createFunction(file, plainName(name), name, file, line,
+  const auto [scope, plain] = scoped(plainName(name));
+  return builder_.createFunction(scope, plain, name, file, line,
                                  builder_.createSubroutineType(builder_.getOrCreateTypeArray({})),
                                  line, flags, llvm::DISubprogram::SPFlagDefinition);
 }
@@ -87,8 +112,8 @@ std::vector<llvm::DILocation*> Lines::describe(const ptx::Body& body, llvm::Func
   ptx::SourceLocation current = has_source ? first->location : ptx::SourceLocation();
   while (current.inlined_at != 0) current = body.call_sites[current.inlined_at - 1];
   auto* own = has_source ? subprogram(symbol.name, file(symbol.module, current.file), current.line)
-                         : subprogram(symbol.name, builder_.createFile("module.ptx", ""),
-                                      symbol.line, llvm::DINode::FlagArtificial);
+                         : subprogram(symbol.name, ptxFile(symbol.module), symbol.line,
+                                      llvm::DINode::FlagArtificial);
   function.setSubprogram(own);
 
   std::vector<llvm::DILocation*> sites{nullptr};

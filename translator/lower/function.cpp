@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <deque>
 
 #include "translator/debug/lines.h"
+#include "translator/debug/variables.h"
 #include "translator/lower/checks.h"
 #include "translator/lower/emitter.h"
 #include "translator/lower/flushing.h"
@@ -323,10 +325,12 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
       whole.functions[body.symbol]->addFnAttr("denormal-fp-math", "preserve-sign");
     }
   }
+  std::deque<FunctionLowering> functions;
   for (const ptx::Body& body : reach->bodies) {
-    FunctionLowering(whole, body).run();
+    functions.emplace_back(whole, body).run();
     if (whole.error) return *whole.error;
   }
+  if (tool == Tool::Debug) debug::describeVariables(functions, *lines);
   if (lines) lines->finish();
   return Lowered{std::move(module), reach->footprint, whole.cpu_flushes};
 }

@@ -76,6 +76,7 @@ Result<Translation> scalarForm(const ptx::Program& program, const ptx::Kernel& k
   const auto copy = llvm::CloneModule(module);
   optimise(*copy, specialisation.tool, pipeline, result.traits);
   if (result.traits.waits_on_memory) debug::copyYields(*copy, module);
+  debug::dropDiscriminators(module);
   return result;
 }
 

@@ -99,9 +99,10 @@ TEST_F(Debugger, StepsIntoDeviceFunctionsAndOutAgain) {
 }
 
 TEST_F(Debugger, BreaksOnHostLinesAndOnDeviceFunctions) {
-  expectInOrder(gdb("full", {breakAt("launch"), "break twice", breakAt("weigh"), "cuda thread 1",
-                             "run", "continue", "continue"}),
-                {"Breakpoint 1, main (", "weigh (item=1)", "shapes::twice<int> (value=3)"});
+  expectInOrder(gdb("full", {breakAt("launch"), "break addHundred", "break twice", breakAt("weigh"),
+                             "cuda thread 1", "run", "continue", "continue", "continue"}),
+                {"Breakpoint 1, main (", "addHundred (small=1)", "weigh (item=1)",
+                 "shapes::twice<int> (value=3)"});
 }
 
 TEST_F(Debugger, NeedsOnlyLineInformation) {

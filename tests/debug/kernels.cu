@@ -26,6 +26,8 @@ __device__ __noinline__ T twice(T value) {
 __constant__ float kWeights[2] = {0.5F, 1.5F};
 extern __shared__ int extra[];
 
+__device__ int addHundred(int small) { return small + 100; }
+
 __device__ __forceinline__ int weigh(int item) {
   int tripled = item * 3;                        // weigh
   return shapes::twice(tripled) + shapes::bias;  // call
@@ -37,7 +39,7 @@ __global__ void reverse(int* data, int rounds, shapes::Box box) {
   int own = threadIdx.y * blockDim.x + threadIdx.x;  // first
   int pair[2] = {own, box.count};
   int total = 0;
-  extra[own] = 100 + own;
+  extra[own] = addHundred(own);
   tile[own] = weigh(own);         // fill
   __syncthreads();                // barrier
   int other = tile[limit - own];  // after

@@ -186,4 +186,14 @@ void copyYields(llvm::Module& optimised, llvm::Module& module) {
   }
 }
 
+void dropDiscriminators(llvm::Module& module) {
+  for (auto& function : module) {
+    for (auto& instruction : llvm::instructions(function)) {
+      if (const llvm::DILocation* at = instruction.getDebugLoc()) {
+        instruction.setDebugLoc(at->cloneWithDiscriminator(0));
+      }
+    }
+  }
+}
+
 }  // namespace heddle::debug

@@ -17,4 +17,8 @@ void makeDebuggable(llvm::Module& module, const Dim3& block);
 // they have been marked; this puts a Yield before each read in `module` that they poll.
 void copyYields(llvm::Module& optimised, llvm::Module& module);
 
+// Drops the PTX lines from all locations. Where they differ within a source line, gdb merges the
+// rows of the line table, and loses the end of a one-line function's prologue.
+void dropDiscriminators(llvm::Module& module);
+
 }  // namespace heddle::debug

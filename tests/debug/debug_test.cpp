@@ -118,7 +118,9 @@ TEST_F(Debugger, ShowsPtxWhereThereIsNoSource) {
       gdb("plain", {"break reverse", "cuda thread 0,1", "run", "next", "p threadIdx.y"});
   EXPECT_THAT(out, ContainsRegex("reverse.* at module-[0-9]+\\.ptx:[0-9]+\n[0-9]+\t.*ld\\.param"));
   EXPECT_THAT(out, HasSubstr("$1 = 1\n"));
-  EXPECT_THAT(gdb("plain", {"break reverse", "run", "p threadIdx.y"}), HasSubstr("$1 = 0\n"))
+  EXPECT_THAT(
+      gdb("plain", {"break reverse -force-condition if threadIdx.y > 2", "run", "p threadIdx.y"}),
+      HasSubstr("$1 = 3\n"))
       << "from the code cache";
 }
 

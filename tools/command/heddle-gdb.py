@@ -1,5 +1,6 @@
 """Teaches gdb about CUDA threads. `heddle debug` loads it; docs/debugging.md describes it."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -174,7 +175,10 @@ class Locations:
     @staticmethod
     def choose(point: gdb.Breakpoint) -> None:
         for location in point.locations:
-            location.enabled = is_meant(point, location.address)
+            meant = is_meant(point, location.address)
+            # gdb refuses to change a location at which the condition makes no sense.
+            with contextlib.suppress(gdb.error):
+                location.enabled = meant
 
 
 class Fault(gdb.Breakpoint):

@@ -3,7 +3,6 @@
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Support/Endian.h>
-#include <llvm/Support/MemoryBuffer.h>
 
 #include "translator/ptx/section.h"
 

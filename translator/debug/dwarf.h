@@ -1,7 +1,9 @@
 // The DWARF that `nvcc -G` writes into a PTX module. Its addresses are names: labels and variables.
 #pragma once
 
+#include <llvm/ADT/StringMap.h>
 #include <llvm/DebugInfo/DWARF/DWARFDie.h>
+#include <llvm/Support/MemoryBuffer.h>
 
 #include <memory>
 #include <optional>

@@ -19,6 +19,7 @@ class Code {
   Loaded entry;
   std::chrono::nanoseconds compile_time{};  // zero if it was compiled earlier
   std::shared_ptr<Tuner> tuner;             // if there is one, it picks the entry to run
+  uint64_t record = 0;                      // its number in the profile, if one is recorded
 };
 
 inline VectorEntry vectorEntryOf(const Code& code) {

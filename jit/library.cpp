@@ -12,6 +12,7 @@
 #include "jit/code.h"
 #include "jit/cpu.h"
 #include "jit/open_engine.h"
+#include "jit/profile/journal.h"
 #include "jit/progress.h"
 #include "jit/runtime/context.h"
 #include "jit/runtime/routine.h"
@@ -144,7 +145,21 @@ struct Library::State : std::enable_shared_from_this<State> {
     return engine.digest(identity + " " + describe(specialisation) + " " + kernel.name);
   }
 
+  // Enters the code in the profile, if one is recorded.
+  CodeResult recorded(CodeResult code, std::string_view reason,
+                      std::chrono::steady_clock::time_point start) {
+    if (!profile::isRecording()) return code;
+    std::call_once(program_recorded, [&] { program_record = profile::recordProgram(*program); });
+    auto copy = std::make_shared<Code>(**code);
+    copy->record =
+        profile::recordKernel(program_record, copy->name, copy->traits.tier, reason, start);
+    return {std::move(copy)};
+  }
+
   CodeResult make(const ptx::Kernel& kernel, const Specialisation& specialisation) {
+    if (specialisation.tool == Tool::Profile && !profile::isRecording()) {
+      return Error{Error::Kind::Unsupported, "HEDDLE_TOOL=profile needs `heddle profile`"};
+    }
     const std::string& cpu = settings().cpu;
     if (!hostCanRun(cpu)) {
       return Error{Error::Kind::Unsupported,
@@ -157,11 +172,12 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (!settings().ptx_dir.empty())
       std::call_once(written, writePtx, *program, settings().ptx_dir);
 
+    auto start = std::chrono::steady_clock::now();
     const auto load = [&](std::optional<std::string_view> entry, const char* source) {
       std::shared_ptr<const Code> code;
       if (!entry) return code;
       if (const auto loaded = unpack(engine, kernel, *entry)) {
-        code = *loaded;
+        code = *recorded(loaded, "", start);
         log(LogLevel::Info, "loaded kernel ", kernel.name, " from ", source, " ",
             describe(specialisation.block, code->traits.tier));
       }
@@ -171,16 +187,22 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (auto code = load(bundled.exact(engine, kernel, specialisation), "a bundle")) return code;
     const bool cached = settings().cache;
     const std::string name = cached ? key(engine, kernel, specialisation) : "";
-    if (auto code = load(cached ? DiskCache().load(name) : std::nullopt, "the cache")) return code;
+    // A profile gives each kernel's compile time, whatever the cache holds.
+    const bool timed = profile::isRecording() && specialisation.tool == Tool::None &&
+                       specialisation.gang_width == 0;
+    const auto from_cache = [&] {
+      return load(cached && !timed ? DiskCache().load(name) : std::nullopt, "the cache");
+    };
+    if (auto code = from_cache()) return code;
     if (auto code = load(bundled.fallback(engine, kernel, specialisation), "a bundle")) return code;
 
     // The tuner's variants are made while the program runs on, and perhaps prints.
     std::optional<Progress> progress;
     if (specialisation.gang_width == 0) progress.emplace("compiling a kernel", kernel.name);
     const CacheTurn turn = cached ? DiskCache().awaitTurn(name) : CacheTurn();
-    if (auto code = load(cached ? DiskCache().load(name) : std::nullopt, "the cache")) return code;
+    if (auto code = from_cache()) return code;
 
-    const auto start = std::chrono::steady_clock::now();
+    start = std::chrono::steady_clock::now();
     const auto compiled = compile(engine, *program, kernel, specialisation, cpu, Output::Object);
     if (!compiled) return compiled.error();
     const std::string entry = pack(*compiled);
@@ -191,7 +213,7 @@ struct Library::State : std::enable_shared_from_this<State> {
         describe(specialisation.block, compiled->traits.tier), " in ",
         took / std::chrono::milliseconds(1), " ms: ", compiled->reason);
     if (cached) store(name, entry);
-    return code;
+    return recorded(code, compiled->reason, start);
   }
 
   CodeResult makeTuned(const ptx::Kernel& kernel, const Specialisation& specialisation) {
@@ -217,6 +239,8 @@ struct Library::State : std::enable_shared_from_this<State> {
   std::once_flag written;
   std::once_flag hashed;
   std::string identity;  // of the engine, the target and the PTX
+  std::once_flag program_recorded;
+  uint64_t program_record = 0;
 };
 
 const KernelTraits& traitsOf(const Code& code) { return code.traits; }

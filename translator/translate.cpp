@@ -9,6 +9,7 @@
 #include "translator/check/sites.h"
 #include "translator/debug/debuggable.h"
 #include "translator/lower/lower.h"
+#include "translator/lower/observe.h"
 #include "translator/passes/passes.h"
 #include "translator/threads/threads.h"
 #include "translator/vector/vector.h"
@@ -85,7 +86,8 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
                               llvm::LLVMContext& context) {
   const passes::Pipeline pipeline(machine, specialisation.verify);
   std::string reason = "the threads tier was asked for";
-  if (!specialisation.force_threads && specialisation.tool == Tool::None) {
+  const bool profiles = specialisation.tool == Tool::Profile;
+  if (!specialisation.force_threads && (specialisation.tool == Tool::None || profiles)) {
     auto result = scalarForm(program, kernel, specialisation, pipeline, context, Tier::Vector);
     if (!result) return result;
     auto built = vector::buildVectorTier(*result->module, specialisation, pipeline, result->traits);
@@ -99,6 +101,7 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
   auto result = scalarForm(program, kernel, specialisation, pipeline, context, Tier::Threads);
   if (!result) return result;
   result->reason = std::move(reason);
+  if (profiles) lower::observeByThreads(*result->module);
   threads::buildThreadsTier(*result->module, specialisation.block, result->traits);
   result->module->setDataLayout(machine.createDataLayout());
   if (specialisation.tool != Tool::Debug) pipeline.run(*result->module, kAfterThreads);
@@ -110,7 +113,10 @@ Result<Translation> buildTier(const ptx::Program& program, const ptx::Kernel& ke
 Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,
                               const Specialisation& specialisation, llvm::TargetMachine& machine,
                               llvm::LLVMContext& context) {
-  auto result = buildTier(program, kernel, specialisation, machine, context);
+  Specialisation chosen = specialisation;
+  // The profiler works warp by warp, so wider gangs would only take longer to compile.
+  if (chosen.tool == Tool::Profile) chosen.gang_width = kWarpSize;
+  auto result = buildTier(program, kernel, chosen, machine, context);
   if (result && machine.getMCSubtargetInfo()->checkFeatures("+avx512vl,+avx512dq")) {
     passes::useAvx512(*result->module);
   }

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "jit/check/hooks.h"
+#include "jit/profile/journal.h"
 #include "jit/runtime/signals.h"
 #include "jit/runtime/tuner.h"
 #include "jit/runtime/worker.h"
@@ -143,6 +144,7 @@ std::optional<Fault> run(const Code& code, const Launch& launch, const RunOption
   const uint64_t blocks = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
   if (blocks == 0) return std::nullopt;
   watchForFaults();
+  const profile::Span span(code.record, launch);
   Grid grid{code, launch, options};
   if (check::isOn()) check::starting(grid);
   if (options.cooperative || code.traits.waits_on_memory) {

@@ -68,6 +68,15 @@ inline bool isValidBlock(const Dim3& block) {
          x * y * z <= kMaxBlockThreads;
 }
 
+struct ProfileOptions {
+  std::string only;  // "times", "counts", or empty for both
+  // The reports to write; each is empty for none.
+  std::string json;
+  std::string trace;
+  std::string html;
+};
+int profileProgram(const ProfileOptions& options, char* const* arguments);
+
 int showCache();
 int clearCache();
 

@@ -126,6 +126,22 @@ CLI::App* addCheck(CLI::App& app, CheckOptions& options) {
   return command;
 }
 
+CLI::App* addProfile(CLI::App& app, ProfileOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("profile", "Time a program's kernels, and find what slows their warps");
+  command->add_option("--html", options.html, "Write a page with annotated source")
+      ->type_name("FILE");
+  command->add_option("--json", options.json, "Write every count as JSON")->type_name("FILE");
+  command->add_option("--trace", options.trace, "Write a timeline for Perfetto")->type_name("FILE");
+  command->add_option("--only", options.only, "Run the program only once, to time or to count")
+      ->check(CLI::IsMember({"times", "counts"}))
+      ->option_text("times|counts");
+  command->footer(
+      "The program comes last: heddle profile [OPTION...] -- PROGRAM [ARGUMENT...]\n"
+      "It runs twice: once as usual, and once with its output hidden, to count.");
+  return command;
+}
+
 int dispatch(std::span<char*> words) {
   CLI::App app("Runs unmodified CUDA programs on the CPU.", "heddle");
   app.set_version_flag("--version", "heddle " HEDDLE_VERSION);
@@ -138,6 +154,8 @@ int dispatch(std::span<char*> words) {
   CLI::App* check_command = addCheck(app, check_options);
   CLI::App* debug_command = app.add_subcommand("debug", "Run a CUDA program in gdb");
   debug_command->footer("heddle debug [GDB_OPTION...] -- PROGRAM [ARGUMENT...]");
+  ProfileOptions profile_options;
+  CLI::App* profile_command = addProfile(app, profile_options);
   CLI::App* info_command = app.add_subcommand("info", "Show the installation and its settings");
   InspectOptions inspect_options;
   CLI::App* inspect_command = addInspect(app, inspect_options);
@@ -173,6 +191,7 @@ int dispatch(std::span<char*> words) {
   if (!program.empty() && std::string_view(program.front()) == "--") program = program.subspan(1);
   if (program.empty()) return fail(kUsageError, "name a program: heddle ", words[1], " -- PROGRAM");
   if (*debug_command) return debug(gdb_options, program);
+  if (*profile_command) return profileProgram(profile_options, program.data());
   if (*check_command) return check(program.data(), check_options);
   return run(program.data());
 }

@@ -1,4 +1,5 @@
 heddle_cuda_program(path_tracer path_tracer.cu)
+heddle_cuda_program(sums sums.cu)
 
 add_test(NAME example.path_tracer COMMAND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/heddle run --
   ${CMAKE_CURRENT_BINARY_DIR}/path_tracer spheres.png 1)

@@ -15,6 +15,7 @@
 #include "translator/lower/emitter.h"
 #include "translator/lower/flushing.h"
 #include "translator/lower/lower.h"
+#include "translator/lower/observe.h"
 
 namespace heddle::lower {
 
@@ -254,6 +255,7 @@ void FunctionLowering::applyGuard(llvm::Value* guard, llvm::BasicBlock* before,
 void FunctionLowering::lowerInstruction(const ptx::Instruction& instruction) {
   if (ir_.GetInsertBlock()->getTerminator() != nullptr) continueIn(newBlock());
   Emitter emitter(*this, instruction);
+  if (whole_.observer != nullptr) whole_.observer->observe(emitter);
   const Handler handler = kHandlers[instruction.form];
   const auto emit = [&] { whole_.checked ? lowerChecked(emitter, handler) : handler(emitter); };
   if (!instruction.guard) return emit();
@@ -280,6 +282,10 @@ void FunctionLowering::zeroUnsetRegisters() {
 void FunctionLowering::run() {
   std::vector<llvm::DILocation*> locations;
   if (whole_.lines != nullptr) locations = whole_.lines->describe(body_, function_);
+  if (whole_.observer != nullptr && isKernel() && !body_.instructions.empty()) {
+    Emitter emitter(*this, body_.instructions.front());
+    whole_.observer->start(emitter);
+  }
   if (!isKernel()) {
     auto* argument = function_.arg_begin();
     for (const auto& operand : llvm::concat<const ptx::Operand>(body_.results, body_.parameters)) {
@@ -316,7 +322,12 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
   whole.checked = tool == Tool::Check;
   if (whole.checked) spreadShared(whole.index, *reach, *module);
   std::optional<debug::Lines> lines;
-  if (tool != Tool::None) whole.lines = &lines.emplace(whole.index, *module, tool);
+  std::optional<Observer> observer;
+  if (tool == Tool::Profile) {
+    whole.observer = &observer.emplace(*reach);
+  } else if (tool != Tool::None) {
+    whole.lines = &lines.emplace(whole.index, *module, tool);
+  }
   for (const ptx::Body& body : reach->bodies) {
     const ptx::Symbol& symbol = whole.index.symbols[body.symbol];
     if (const auto error = checkRunnable(whole.index, symbol)) return *error;

@@ -17,6 +17,8 @@ class Lines;
 
 namespace heddle::lower {
 
+class Observer;
+
 struct KernelLowering {
   const ptx::Program::Index& index;
   const ptx::Kernel& kernel;
@@ -24,10 +26,11 @@ struct KernelLowering {
   llvm::Module& module;
   // By symbol. A device function takes a pointer to each result, then one to each parameter.
   llvm::DenseMap<uint32_t, llvm::Function*> functions;
-  std::optional<Error> error;     // the first
-  bool cpu_flushes = false;       // see flushing.h
-  debug::Lines* lines = nullptr;  // only under a tool
-  bool checked = false;           // see checks.h
+  std::optional<Error> error;          // the first
+  bool cpu_flushes = false;            // see flushing.h
+  debug::Lines* lines = nullptr;       // only under a tool
+  bool checked = false;                // see checks.h
+  const Observer* observer = nullptr;  // only for the profiler
 };
 
 class FunctionLowering {

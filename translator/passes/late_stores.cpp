@@ -13,6 +13,7 @@
 
 #include "translator/lower/intrinsics.h"
 #include "translator/lower/lower.h"
+#include "translator/lower/observe.h"
 #include "translator/passes/passes.h"
 
 namespace heddle::passes {
@@ -42,7 +43,8 @@ bool isOverwrittenInRegion(const LoadInst& load) {
 // The last such load of a shared variable among those that directly follow the barrier, or null.
 LoadInst* lastRacingLoad(Instruction& barrier) {
   LoadInst* last = nullptr;
-  for (Instruction* next = barrier.getNextNode(); next != nullptr && !next->mayHaveSideEffects();
+  for (Instruction* next = barrier.getNextNode();
+       next != nullptr && (!next->mayHaveSideEffects() || lower::isObservation(next));
        next = next->getNextNode()) {
     auto* load = dyn_cast<LoadInst>(next);
     if (load != nullptr && load->getPointerAddressSpace() == lower::kSharedSpace &&

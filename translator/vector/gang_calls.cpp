@@ -1,8 +1,10 @@
 // Calls: ids, the frame's thread sets, and routines, which run once for each lane.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
 
 #include "translator/lower/intrinsics.h"
+#include "translator/lower/observe.h"
 #include "translator/vector/gang.h"
 
 namespace heddle::vector {
@@ -64,11 +66,31 @@ void callForEachLane(Gang& gang, const CallInst& call) {
   gang.defineResults(call, results);
 }
 
+// Calls the routines of translator/observation.h. A profiled kernel's gang is one warp.
+void widenObservation(Gang& gang, const CallInst& call) {
+  IRBuilderBase& builder = gang.builder;
+  const Value* value = call.getArgOperand(3);
+  const bool is_bit = value->getType()->isIntegerTy(1);
+  const Values arguments{gang.argument(kBlockArgument),
+                         gang.first,
+                         gang.lane(call.getArgOperand(1), 0),
+                         gang.lane(call.getArgOperand(2), 0),
+                         gang.mask(),
+                         is_bit ? gang.bits(value) : gang.spill(gang.parts(value), 0)};
+  SmallVector<Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  const FunctionCallee routine = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+      is_bit ? "heddle_observe_bits" : "heddle_observe_values",
+      FunctionType::get(builder.getVoidTy(), types, false));
+  builder.CreateCall(routine, arguments)->setDoesNotThrow();
+}
+
 }  // namespace
 
 void widenCall(Gang& gang, const CallInst& call) {
   if (const auto operation = setOperationOf(&call))
     return widenSetOperation(gang, call, *operation);
+  if (lower::isObservation(&call)) return widenObservation(gang, call);
   if (isPrefetch(call)) return widenPrefetch(gang, call);
   const auto intrinsic = intrinsicOf(&call);
   if (!intrinsic) {

@@ -8,6 +8,7 @@
 #include <llvm/IR/ReplaceConstant.h>
 
 #include "translator/lower/intrinsics.h"
+#include "translator/lower/observe.h"
 #include "translator/passes/passes.h"
 
 namespace heddle::vector {
@@ -167,6 +168,7 @@ std::optional<std::string> obstacle(const Function& kernel) {
 
 bool needsWholeWarps(const Function& code) {
   return any_of(instructions(code), [](const Instruction& instruction) {
+    if (lower::isObservation(&instruction)) return true;
     const auto intrinsic = intrinsicOf(&instruction);
     // Old warp-synchronous code orders its lanes by volatile accesses alone.
     return intrinsic ? isWarpOperation(*intrinsic)

@@ -278,7 +278,8 @@ Points findPoints(Function& kernel) {
                         .complete = true});
   SmallVector<CallInst*> operations;
   const SmallVector<Instruction*> all(make_pointer_range(instructions(kernel)));
-  for (Instruction* instruction : all) {
+  // Backwards, because a split moves all that follows it in its block.
+  for (Instruction* instruction : reverse(all)) {
     const auto intrinsic = intrinsicOf(instruction);
     if (intrinsic == Intrinsic::Barrier) {
       points.all.push_back(lowerBarrier(*cast<CallInst>(instruction)));
@@ -290,6 +291,8 @@ Points findPoints(Function& kernel) {
       operations.push_back(cast<CallInst>(instruction));
     }
   }
+  std::reverse(points.all.begin() + 1, points.all.end());
+  std::ranges::reverse(operations);
   if (!operations.empty()) {
     const Flow flow(kernel);
     const BlockSet rendezvous =

@@ -170,7 +170,7 @@ Region* BlockChecker::findAndCache(const Access& access) {
 }
 
 inline void BlockChecker::checkValue(const Access& access, const Region& region) {
-  if (!region.written || access.site.may_ignore_value) return;
+  if (!region.written || region.trusted || access.site.may_ignore_value) return;
   const uint8_t* states = &region.written[access.address - region.base];
   if (*states != 0 || !isUnwritten(states, access.size)) return;
   const Kind kind =
@@ -333,6 +333,23 @@ void BlockChecker::leave(uint32_t thread, uint32_t mark) {
   own.frames.resize(mark);
 }
 
+void BlockChecker::assumeWritten(uint32_t thread, uint64_t address, uint64_t size) {
+  Thread& own = threads_[thread];
+  for (const auto& [extent, first_state] : own.frames) {
+    if (extent.contains(address, size))
+      markWritten(&own.written[first_state + (address - extent.base)], size);
+  }
+  for (const auto& region : shared_) {
+    if (region->written && region->contains(address, size))
+      markWritten(&region->written[address - region->base], size);
+  }
+}
+
+void writtenFor(Block& block, uint32_t thread, const void* address, size_t size) {
+  jit::runnerOf(&block).checker->assumeWritten(thread, std::bit_cast<uint64_t>(address), size);
+  written(address, size);
+}
+
 Side BlockChecker::sideOf(Party party) const {
   const auto& [site, stack] = sites_[party.site];
   const Launch& launch = *runner_.launch;
@@ -344,7 +361,10 @@ Side BlockChecker::sideOf(Party party) const {
   };
   for (const Table::Place& place : table_[stack]) {
     const bool is_outermost = &place == &table_[stack].back();
-    if (side.stack.empty() && !is_outermost && isToolkitHeader(text(place.file))) continue;
+    // In a debug build, the toolkit's innermost functions have no lines.
+    const bool is_toolkits = place.file.count != 0 ? isToolkitHeader(text(place.file))
+                                                   : table_[stack].back().file.count != 0;
+    if (side.stack.empty() && !is_outermost && is_toolkits) continue;
     side.stack.push_back({text(place.file), text(place.function), place.line, place.ptx_line});
   }
   return side;

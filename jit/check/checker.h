@@ -48,6 +48,8 @@ class BlockChecker final : public jit::BlockThreads::Observer {
   void meet(uint32_t thread, Site site) { threads_[thread].meeting = site; }
   uint32_t enter(uint32_t thread, uint64_t base, uint64_t size, bool set);
   void leave(uint32_t thread, uint32_t mark);
+  // Marks local or shared memory as written. Any other is left alone.
+  void assumeWritten(uint32_t thread, uint64_t address, uint64_t size);
 
   // In races.cpp. It handles the commonest accesses itself, and leaves the rest to checkFully.
   bool access(uint32_t thread, Site site, uint64_t address, uint64_t low, uint64_t high);
@@ -141,6 +143,8 @@ class BlockChecker final : public jit::BlockThreads::Observer {
   template <bool kReads, bool kShared>
   bool checkQuickly(const Window& window, Stamp stamp, uint32_t site, uint64_t address,
                     uint32_t value);
+  template <bool kReads, bool kShared>
+  bool checkWords(uint32_t thread, Site site, uint64_t address, uint64_t low, uint64_t high);
   void openWindow(const Access& access, Region& region);
   void track(const Access& access, Region& region);
   void trackWord(const Access& access, Region& region, uint64_t address, uint32_t bytes);

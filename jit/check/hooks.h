@@ -7,9 +7,12 @@
 
 #include "jit/settings.h"
 
-namespace heddle::jit {
+namespace heddle {
+struct Block;
+namespace jit {
 struct Grid;
 }
+}  // namespace heddle
 
 namespace heddle::check {
 
@@ -27,6 +30,9 @@ void freed(const void* base);
 // A program has tried to free what it cannot.
 void refusedFree(const void* address);
 void written(const void* address, size_t size);
+// By a routine, whose caller may have passed it local or shared memory.
+void writtenFor(Block& block, uint32_t thread, const void* address, size_t size);
+void allWritten();
 void copied(const void* to, const void* from, size_t size);
 
 // Before a launch's first block, and after its last.

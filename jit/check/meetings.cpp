@@ -64,12 +64,12 @@ void BlockChecker::arrive(uint32_t warp, uint32_t group) {
          saying("a barrier's count of threads is not a multiple of 32"));
   }
   Arrival& earliest = arrivals_.at(request.variant);
-  const auto countOf = [&](uint32_t count) -> size_t {
+  const auto warps_in = [&](uint32_t count) -> size_t {
     return ((count != 0 ? count : threads_.size()) + kWarpSize - 1) / kWarpSize;
   };
   if (earliest.party.site == kNone) {
     earliest = {meetingOf(first), request.operand, request.line};
-  } else if (countOf(earliest.count) != countOf(request.operand)) {
+  } else if (warps_in(earliest.count) != warps_in(request.operand)) {
     note(Kind::BarrierCount, meetingOf(first), earliest.party,
          saying("two warps give one barrier different counts of threads"));
   } else if (request.operand == 0 && aligned && earliest.line != request.line) {

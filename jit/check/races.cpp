@@ -116,22 +116,20 @@ void BlockChecker::judge(const Visit& visit, Party earlier, bool unchanged) {
 [[gnu::always_inline]] inline void BlockChecker::update(const Visit& visit, Cell& cell,
                                                         uint8_t& flags, uint32_t mask) {
   const Access& access = visit.access;
-  const auto isCurrent = [&](Cell::Slot slot) {
-    return this->isCurrent(cell.blocks[slot], visit.shared);
-  };
+  const auto current = [&](Cell::Slot slot) { return isCurrent(cell.blocks[slot], visit.shared); };
   const auto precedes = [&](Cell::Slot slot) {
     return order_.precedes(cell.stamp(slot), access.stamp.thread());
   };
   const auto compare = [&](Cell::Slot slot, bool unchanged) {
-    if (isCurrent(slot) && (cell.mask(slot) & mask) != 0 && !precedes(slot)) {
+    if (current(slot) && (cell.mask(slot) & mask) != 0 && !precedes(slot)) {
       judge(visit, {cell.stamp(slot), cell.sites[slot]}, unchanged);
     }
   };
   const bool reads = access.site.action == Action::Read;
-  if (!isCurrent(Cell::kSecond)) flags &= ~Cell::kStrongWrite;
+  if (!current(Cell::kSecond)) flags &= ~Cell::kStrongWrite;
   const bool has_strong_write = (flags & Cell::kStrongWrite) != 0;
-  const bool has_strong_read = has_strong_write && isCurrent(Cell::kFirst) &&
-                               isStrong(sites_[cell.sites[Cell::kFirst]].site);
+  const bool has_strong_read =
+      has_strong_write && current(Cell::kFirst) && isStrong(sites_[cell.sites[Cell::kFirst]].site);
 
   compare(Cell::kWrite, reads ? (flags & Cell::kUnchanged) != 0 : visit.unchanged);
   // Whoever has seen a strong write through a strong read comes after it.
@@ -222,7 +220,7 @@ void BlockChecker::openWindow(const Access& access, Region& region) {
   window.cells = cellAt(region.words, offset / 4);
   window.base = region.base + offset;
   window.size = std::min(kBytes, region.size - offset);
-  window.written = region.written ? &region.written[offset] : nullptr;
+  window.written = region.written && !region.trusted ? &region.written[offset] : nullptr;
 }
 
 // A plain access to a whole word. Returns false, and changes nothing, if it may be a finding.
@@ -252,6 +250,26 @@ template <bool kReads, bool kShared>
   return simple;
 }
 
+// Each form is a function of its own, so that it keeps its values in registers.
+template <bool kReads, bool kShared>
+[[gnu::noinline]] bool BlockChecker::checkWords(uint32_t thread, Site site, uint64_t address,
+                                                uint64_t low, uint64_t high) {
+  const Window& window = windows_[site.number];
+  const Stamp stamp = order_.stamp(thread);
+  if (site.size == 4 && checkQuickly<kReads, kShared>(window, stamp, site.number, address, low))
+    return true;
+  if (site.size == 4) return checkFully(thread, site, address, low, high);
+  for (uint32_t byte = 0; byte < site.size; byte += 4) {
+    const uint64_t word = address + byte;
+    const auto value = static_cast<uint32_t>((byte < 8 ? low : high) >> (8 * (byte % 8)));
+    if (checkQuickly<kReads, kShared>(window, stamp, site.number, word, value)) continue;
+    if (kReads) return checkFully(thread, site, address, low, high);
+    trackWord({site, stamp, address, site.size, {low, high}}, *window.region, word, 4);
+    if (window.written != nullptr) std::memset(window.written + (word - window.base), 1, 4);
+  }
+  return true;
+}
+
 bool BlockChecker::access(uint32_t thread, Site site, uint64_t address, uint64_t low,
                           uint64_t high) {
   const Window& window = windows_[site.number];
@@ -262,29 +280,13 @@ bool BlockChecker::access(uint32_t thread, Site site, uint64_t address, uint64_t
     return checkFully(thread, site, address, low, high);
   }
   threads_[thread].last_access = site.number;
-  const Stamp stamp = order_.stamp(thread);
   const bool shared = window.region->origin == Origin::Shared;
-  const uint32_t number = site.number;
   if (site.action == Action::Read) {
-    for (uint64_t word = address; word < address + site.size; word += 4) {
-      if (!(shared ? checkQuickly<true, true>(window, stamp, number, word, 0)
-                   : checkQuickly<true, false>(window, stamp, number, word, 0))) {
-        return checkFully(thread, site, address, low, high);
-      }
-    }
-    return true;
+    return shared ? checkWords<true, true>(thread, site, address, low, high)
+                  : checkWords<true, false>(thread, site, address, low, high);
   }
-  for (uint32_t byte = 0; byte < site.size; byte += 4) {
-    const uint64_t word = address + byte;
-    const auto value = static_cast<uint32_t>((byte < 8 ? low : high) >> (8 * (byte % 8)));
-    if (shared ? checkQuickly<false, true>(window, stamp, number, word, value)
-               : checkQuickly<false, false>(window, stamp, number, word, value)) {
-      continue;
-    }
-    trackWord({site, stamp, address, site.size, {low, high}}, *window.region, word, 4);
-    if (window.written != nullptr) std::memset(window.written + offset + byte, 1, 4);
-  }
-  return true;
+  return shared ? checkWords<false, true>(thread, site, address, low, high)
+                : checkWords<false, false>(thread, site, address, low, high);
 }
 
 }  // namespace heddle::check

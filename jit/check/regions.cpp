@@ -45,10 +45,9 @@ Registry& registry() {
 uint64_t addressOf(const void* pointer) { return std::bit_cast<uint64_t>(pointer); }
 
 const char* describe(Origin origin) {
-  constexpr std::array kNames{"device memory",     "managed memory",
-                              "pinned memory",     "registered memory",
-                              "mapped memory",     "an array or a graph's memory",
-                              "the device's heap", "dynamic shared memory"};
+  constexpr std::array kNames{
+      "device memory", "managed memory",           "pinned memory",     "registered memory",
+      "mapped memory", "memory that CUDA manages", "the device's heap", "dynamic shared memory"};
   return kNames.at(static_cast<size_t>(origin));
 }
 
@@ -56,7 +55,8 @@ const char* describe(Origin origin) {
 uint8_t* statesOf(const void* pointer, size_t size, std::shared_ptr<Region>& owner) {
   const uint64_t address = addressOf(pointer);
   owner = findRegion(address);
-  if (!owner || !owner->written || !owner->contains(address, size)) return nullptr;
+  if (!owner || !owner->written || owner->trusted || !owner->contains(address, size))
+    return nullptr;
   return &owner->written[address - owner->base];
 }
 
@@ -187,6 +187,13 @@ void refusedFree(const void* address) {
 }
 
 void written(const void* address, size_t size) { copied(address, nullptr, size); }
+
+void allWritten() {
+  const std::shared_lock lock(registry().mutex);
+  for (const auto& [base, entry] : registry().entries) {
+    if (entry.region) entry.region->trusted = true;
+  }
+}
 
 void copied(const void* to, const void* from, size_t size) {
   std::shared_ptr<Region> target;

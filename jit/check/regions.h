@@ -90,6 +90,7 @@ struct Region : Extent {
   explicit Region(const Extent& extent);
 
   std::atomic<bool> freed = false;
+  std::atomic<bool> trusted = false;  // a library may have written it unseen
   // Not 0 for each byte that has a value. Null for memory that the host can write unseen.
   std::unique_ptr<uint8_t[], void (*)(void*)> written{nullptr, std::free};
   // Both start at the word that holds `base`.

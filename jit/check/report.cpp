@@ -219,7 +219,7 @@ void reportNow(const Finding& finding, uint64_t count) {
 }
 
 std::string demangle(std::string_view symbol) {
-  const std::string name(symbol);
+  std::string name(symbol);
   if (!name.starts_with("_Z")) return name;
   const std::unique_ptr<char, void (*)(void*)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);

@@ -291,6 +291,7 @@ Status freeInOrder(Stream& stream, void* pointer) {
   if (range && range->variable) return freeGraphMemory(pointer, stream.orderedQueue().end());
   if (!range || range->base != pointer || (range->onHost() && range->pool == nullptr) ||
       !markFreed(*range)) {
+    if (check::isOn()) check::refusedFree(pointer);
     return cudaErrorInvalidValue;
   }
   if (stream.ready()) {

@@ -1,6 +1,7 @@
-// Lends the pool and the log to the libraries that replace NVIDIA's.
+// Lends the pool, the log and the checker to the libraries that replace NVIDIA's.
 #include "libcuda_shim/exports/services.h"
 
+#include "jit/check/hooks.h"
 #include "jit/settings.h"
 #include "scheduler/pool.h"
 
@@ -14,4 +15,8 @@ void heddleParallelFor(uint64_t count, void (*body)(const void*, uint64_t, uint6
 
 void heddleLogError(const char* text) noexcept {
   if (heddle::logs(heddle::LogLevel::Error)) heddle::writeLog(heddle::LogLevel::Error, text);
+}
+
+void heddleMayWriteMemory() noexcept {
+  if (heddle::check::isOn()) heddle::check::allWritten();
 }

@@ -1,4 +1,5 @@
-// What libheddle.so gives the libraries beside it, beyond CUDA's API: its pool and its log.
+// What libheddle.so gives the libraries beside it, beyond CUDA's API: its pool, its log and its
+// checker.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,8 @@ unsigned heddleWorkers() noexcept;
 void heddleParallelFor(uint64_t count, void (*body)(const void*, uint64_t, uint64_t),
                        const void* data) noexcept;
 void heddleLogError(const char* text) noexcept;
+// Says that host code may write any device memory that is now allocated.
+void heddleMayWriteMemory() noexcept;
 
 #pragma GCC visibility pop
 }

@@ -43,6 +43,7 @@ bool capture(Stream stream, Job* job) {
 }  // namespace
 
 bool enqueueJob(Stream stream, Job* job) {
+  heddleMayWriteMemory();
   cudaStreamCaptureStatus status{};
   if (job != nullptr && cudaStreamIsCapturing(stream, &status) == cudaSuccess) {
     if (status != cudaStreamCaptureStatusNone) return capture(stream, job);

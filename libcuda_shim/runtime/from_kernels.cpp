@@ -5,7 +5,9 @@
 #include <bit>
 #include <cstring>
 #include <new>
+#include <type_traits>
 
+#include "jit/check/hooks.h"
 #include "jit/runtime/heap.h"
 #include "jit/runtime/routine.h"
 #include "libcuda_shim/device/children.h"
@@ -23,8 +25,11 @@ namespace {
 // The CUDA thread that makes a call.
 class Thread {
  public:
-  Thread(const Block& block, uint32_t index)
-      : grid_(*static_cast<RunningGrid*>(block.launch->host)), block_(block.id), index_(index) {}
+  Thread(Block& block, uint32_t index)
+      : grid_(*static_cast<RunningGrid*>(block.launch->host)),
+        running_(block),
+        block_(block.id),
+        index_(index) {}
 
   [[nodiscard]] Context& context() const { return grid_.context; }
   [[nodiscard]] Children::StreamName stream(uint64_t handle) const { return {handle, block_}; }
@@ -34,6 +39,11 @@ class Thread {
     Module& module = grid_.function.module();
     const ptx::Kernel* kernel = ptx::kernelAt(module.library().program(), address);
     return kernel != nullptr ? module.function(kernel->name) : nullptr;
+  }
+
+  // Tells the checker of a result that is not written by the kernel's own code.
+  void wrote(const void* place, size_t size) const {
+    if (check::isOn()) check::writtenFor(running_, index_, place, size);
   }
 
   template <class Action>
@@ -76,9 +86,18 @@ class Thread {
   [[nodiscard]] std::pair<Dim3, uint32_t> key() const { return {block_, index_}; }
 
   RunningGrid& grid_;
+  Block& running_;
   Dim3 block_;
   uint32_t index_;
 };
+
+// A parameter that points to a number is a result.
+template <class T>
+void noteResult(const Thread& thread, T argument) {
+  if constexpr (std::is_pointer_v<T> && std::is_integral_v<std::remove_pointer_t<T>>) {
+    thread.wrote(argument, sizeof *argument);
+  }
+}
 
 // Makes a routine of a function that takes the Thread first.
 template <auto kBody>
@@ -87,7 +106,9 @@ template <class... Parameters, Status (*kBody)(const Thread&, Parameters...)>
 struct Call<kBody> {
   static Status routine(Block* block, uint32_t index, Parameters... arguments) {
     const Thread thread(*block, index);
-    return thread.finish([&] { return kBody(thread, arguments...); });
+    const Status status = thread.finish([&] { return kBody(thread, arguments...); });
+    if (status == cudaSuccess) (noteResult(thread, arguments), ...);
+    return status;
   }
 };
 #define HEDDLE_DEVICE_CALL(name, body) HEDDLE_ROUTINE(heddle_cuda##name, &Call<body>::routine)
@@ -108,6 +129,7 @@ void* addBuffer(const Thread& thread, DeviceRuntime::Buffer buffer) {
   buffer.storage = std::make_unique<std::byte[]>(room);
   void* start = buffer.storage.get();
   std::align(kBufferAlignment, buffer.size, start, room);
+  if (check::isOn()) check::allocated(start, buffer.size, check::Origin::Variable);
   thread.locked([&](DeviceRuntime& runtime) { runtime.buffers[start] = std::move(buffer); });
   return start;
 }
@@ -116,6 +138,7 @@ void* addBuffer(const Thread& thread, DeviceRuntime::Buffer buffer) {
 DeviceRuntime::Buffer takeBuffer(const Thread& thread, const void* start) {
   return thread.locked([&](DeviceRuntime& runtime) {
     auto node = runtime.buffers.extract(start);
+    if (node && check::isOn()) check::freed(start);
     return node ? std::move(node.mapped()) : DeviceRuntime::Buffer{};
   });
 }
@@ -348,6 +371,7 @@ Status getFunctionAttributes(const Thread& thread, void* attributes, uint64_t ke
   cudaFuncAttributes all{};
   HEDDLE_CHECK(cudaFuncGetAttributes(&all, handleOf(*function)));
   std::memcpy(attributes, &all, offsetof(cudaFuncAttributes, clusterDimMustBeSet));
+  thread.wrote(attributes, offsetof(cudaFuncAttributes, clusterDimMustBeSet));
   return cudaSuccess;
 }
 

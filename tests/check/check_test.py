@@ -49,7 +49,9 @@ def check(*words: str | Path, strict: bool = False, workers: int = 2) -> Outcome
 
 def planted_faults() -> set[tuple[int, str]]:
     lines = enumerate(SOURCE.read_text().splitlines(), 1)
-    return {(number, kind) for number, line in lines for kind in line.partition("// => ")[2].split()}
+    return {
+        (number, kind) for number, line in lines for kind in line.partition("// => ")[2].split()
+    }
 
 
 def reported_faults(outcome: Outcome) -> set[tuple[int, str]]:
@@ -100,6 +102,12 @@ class Planted(unittest.TestCase):
         self.assertEqual(self.outcome.only("dynamicPastEnd")["count"], 7)
         outcome = check("sh", "-c", '"$0" faulty faulty; "$0" faulty', PLANTED)
         self.assertEqual(outcome.only("dynamicPastEnd")["count"], 21)
+
+    def test_a_debug_build_blames_the_caller_of_an_atomic(self) -> None:
+        outcome = check(BUILD / "tests/check/planted_debug", "correct", "faulty")
+        self.assertLessEqual(reported_faults(outcome), planted_faults())
+        (side,) = outcome.only("atomicPastEnd")["sides"]
+        self.assertEqual(side["stack"][0]["function"], "atomicPastEnd")
 
     def test_without_line_information_it_names_ptx_lines(self) -> None:
         outcome = check(BUILD / "tests/check/planted_bare", "correct", "faulty")

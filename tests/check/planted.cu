@@ -1,5 +1,7 @@
 // Planted faults, and correct kernels that resemble them. A comment that starts with `=>` lists the
 // kinds of finding that have a side at its line. No other line may have one.
+#include <dlfcn.h>
+
 #include <cstdio>
 #include <cstring>
 
@@ -308,6 +310,8 @@ KERNEL(lastBlockSums) {
   if (threadIdx.x == 0) data[0] = 0;
 }
 
+KERNEL(readRandom) { data[0] += data[1]; }
+
 KERNEL(lock) {
   while (atomicCAS(data, 0, 1) != 0) continue;
   __threadfence();
@@ -360,7 +364,21 @@ void run(Kernel kernel, int blocks = 1, int threads = 1, int shared_bytes = 0) {
   cudaDeviceSynchronize() == cudaSuccess ? cudaFree(data) : cudaDeviceReset();
 }
 
+void readWhatALibraryWrote() {
+  constexpr int kPhilox = 161;
+  void* library = dlopen("libcurand.so.10", RTLD_NOW);
+  void* generator = nullptr;
+  int* data = allocate(16);
+  reinterpret_cast<int (*)(void**, int)>(dlsym(library, "curandCreateGenerator"))(&generator,
+                                                                                  kPhilox);
+  reinterpret_cast<int (*)(void*, int*, size_t)>(dlsym(library, "curandGenerate"))(generator, data,
+                                                                                   4);
+  runOn(data, readRandom);
+  cudaFree(data);
+}
+
 void runCorrect() {
+  readWhatALibraryWrote();
   run(neighbouringBytes, 4, 63);
   run(valueOnlyIfFound);
   run(leaveEarly, 4, 64);

@@ -228,14 +228,14 @@ std::vector<bool> checkedVariables(const ptx::Body& body) {
 }  // namespace
 
 void spreadShared(const ptx::Program::Index& index, ptx::Reach& reach, llvm::Module& module) {
-  const auto declarationOf = [&](uint32_t symbol, uint32_t place) -> const ptx::Declaration& {
+  const auto declared = [&](uint32_t symbol, uint32_t place) -> const ptx::Declaration& {
     if (place == 0) return index.symbols[symbol].declaration;
     return std::ranges::find(reach.bodies, symbol, &ptx::Body::symbol)->variables[place - 1];
   };
   // A shift by a multiple of the largest alignment keeps them all.
   uint32_t alignment = 16;
   for (const auto& [key, offset] : reach.shared_offsets) {
-    alignment = std::max(alignment, declarationOf(key.first, key.second).alignment);
+    alignment = std::max(alignment, declared(key.first, key.second).alignment);
   }
   const uint32_t room = kSpareShared / std::max<size_t>(reach.shared_offsets.size(), 1);
   const uint32_t gap = std::min(kSharedGap, room) / alignment * alignment;
@@ -248,7 +248,7 @@ void spreadShared(const ptx::Program::Index& index, ptx::Reach& reach, llvm::Mod
       dynamic.push_back(&offset);
       continue;
     }
-    const ptx::Declaration& declaration = declarationOf(key.first, key.second);
+    const ptx::Declaration& declaration = declared(key.first, key.second);
     offset += shift;
     shift += gap;
     check::declareShared(module, declaration.name, offset, declaration.size);

@@ -339,7 +339,9 @@ Status lastError(Block* block, uint32_t index) {
 template <const char* (*kDescribe)(Api, int)>
 const char* describeError(Block* /*block*/, uint32_t /*index*/, int code) {
   const char* text = kDescribe(Api::Runtime, code);
-  return text != nullptr ? text : "unrecognized error code";
+  if (text == nullptr) text = "unrecognized error code";
+  if (check::isOn()) check::allocated(text, std::strlen(text) + 1, check::Origin::Variable);
+  return text;
 }
 
 Status getDevice(const Thread& thread, int* ordinal) {

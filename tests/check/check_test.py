@@ -119,8 +119,12 @@ class Planted(unittest.TestCase):
 
 class Cases(unittest.TestCase):
     def test_correct_programs_give_only_their_leaks(self) -> None:
-        # These two fault on purpose.
-        expected = {"errors": {"invalid-address"}, "printf_heap_assert": {"fault"}}
+        # These fault on purpose.
+        expected = {
+            "device_launches": {"invalid-address"},
+            "errors": {"invalid-address"},
+            "printf_heap_assert": {"fault"},
+        }
         for source in sorted((SOURCE.parent.parent / "cases").glob("*.cu")):
             with self.subTest(source.stem):
                 outcome = check(BUILD / "tests/cases" / source.stem)

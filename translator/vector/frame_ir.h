@@ -47,6 +47,9 @@ class FrameAllocator {
 
 llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer);
 
+// A prefetch serves either gangs or single threads. The values are llvm.prefetch's levels: a gang's
+// lines are often a power of two apart, and would evict each other from the first-level cache.
+enum class PrefetchFor : uint8_t { Gang = 2, Thread = 3 };
 bool isPrefetch(const llvm::Instruction& instruction);
 
 // The calling thread's slot. From the first use on, LinearThreadId stands for it.

@@ -131,7 +131,6 @@ void widenLoad(Gang& gang, const llvm::LoadInst& load);
 void widenStore(Gang& gang, const llvm::StoreInst& store);
 // Returns false if the access is to be widened on its own.
 bool widenAsRecord(Gang& gang, const llvm::Instruction& access);
-void widenPrefetch(Gang& gang, const llvm::CallInst& prefetch);
 void widenAtomic(Gang& gang, const llvm::Instruction& atomic);
 void widenCall(Gang& gang, const llvm::CallInst& call);
 void widenWarpOperation(Gang& gang, const llvm::CallInst& call);

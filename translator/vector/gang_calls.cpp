@@ -1,7 +1,9 @@
-// Calls: ids, the frame's thread sets, and routines, which run once for each lane.
+// Calls: ids, prefetches, the frame's thread sets, and routines, which run once for each lane.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+
+#include <set>
 
 #include "translator/lower/intrinsics.h"
 #include "translator/lower/observe.h"
@@ -83,6 +85,36 @@ void widenObservation(Gang& gang, const CallInst& call) {
       is_bit ? "heddle_observe_bits" : "heddle_observe_values",
       FunctionType::get(builder.getVoidTy(), types, false));
   builder.CreateCall(routine, arguments)->setDoesNotThrow();
+}
+
+// One prefetch for each cache line. Of a varying address, each part is taken to be contiguous.
+void widenPrefetch(Gang& gang, const CallInst& prefetch) {
+  constexpr int64_t kLineBytes = 64;
+  constexpr size_t kMostLinesForEachPart = 4;
+  const auto user =
+      static_cast<PrefetchFor>(cast<ConstantInt>(prefetch.getArgOperand(2))->getZExtValue());
+  if ((user == PrefetchFor::Gang) == (gang.width() == 1)) return;
+  IRBuilderBase& builder = gang.builder;
+  const Value* address = prefetch.getArgOperand(0);
+  const Shape& shape = gang.shapes[address];
+  Values addresses;
+  std::set<std::pair<unsigned, int64_t>> lines;
+  for (unsigned lane = 0; lane < gang.width(); lane += shape.varying() ? gang.lanes() : 1) {
+    if (shape.varying()) {
+      addresses.push_back(
+          builder.CreateExtractElement(gang.parts(address)[lane / gang.lanes()], uint64_t{0}));
+    } else if (gang.possible(lane, 1) != 0 &&
+               lines.emplace(shape.leader(lane), divideFloorSigned(shape.step(lane), kLineBytes))
+                   .second) {
+      addresses.push_back(builder.CreateAdd(gang.lane(address, shape.leader(lane)),
+                                            builder.getInt64(shape.step(lane))));
+    }
+  }
+  if (addresses.size() > kMostLinesForEachPart * gang.partCount()) return;
+  for (Value* one : addresses) {
+    Value* pointer = pointerTo(gang, one, lower::kHostSpace);
+    builder.Insert(prefetch.clone())->setOperand(0, pointer);
+  }
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 // then a gather or one lane at a time. An inactive lane never touches memory that could fault.
 #include <llvm/Analysis/VectorUtils.h>
 
-#include <set>
-
 #include "translator/vector/addresses.h"
 
 namespace heddle::vector {
@@ -470,33 +468,6 @@ void widenStore(Gang& gang, const StoreInst& store) {
   if (widenAsRecord(gang, store)) return;
   const Ordered ordered(gang, store);
   Access(gang, store).store(store.getValueOperand());
-}
-
-// One prefetch for each cache line. Of a varying address, each part is taken to be contiguous.
-void widenPrefetch(Gang& gang, const CallInst& prefetch) {
-  constexpr int64_t kLineBytes = 64;
-  constexpr size_t kMostLinesForEachPart = 4;
-  IRBuilderBase& builder = gang.builder;
-  const Value* address = prefetch.getArgOperand(0);
-  const Shape& shape = gang.shapes[address];
-  Values addresses;
-  std::set<std::pair<unsigned, int64_t>> lines;
-  for (unsigned lane = 0; lane < gang.width(); lane += shape.varying() ? gang.lanes() : 1) {
-    if (shape.varying()) {
-      addresses.push_back(
-          builder.CreateExtractElement(gang.parts(address)[lane / gang.lanes()], uint64_t{0}));
-    } else if (gang.possible(lane, 1) != 0 &&
-               lines.emplace(shape.leader(lane), divideFloorSigned(shape.step(lane), kLineBytes))
-                   .second) {
-      addresses.push_back(builder.CreateAdd(gang.lane(address, shape.leader(lane)),
-                                            builder.getInt64(shape.step(lane))));
-    }
-  }
-  if (gang.width() == 1 || addresses.size() > kMostLinesForEachPart * gang.partCount()) return;
-  for (Value* one : addresses) {
-    Value* pointer = pointerTo(gang, one, lower::kHostSpace);
-    builder.Insert(prefetch.clone())->setOperand(0, pointer);
-  }
 }
 
 }  // namespace heddle::vector

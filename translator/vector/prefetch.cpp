@@ -23,6 +23,7 @@ constexpr unsigned kInFlight = 8;
 constexpr unsigned kNearest = 2;
 constexpr unsigned kFarthest = 4;
 constexpr unsigned kBlocksAhead = 3;
+constexpr unsigned kWalkAhead = 512;  // bytes
 
 // What an address gains in one iteration of a loop, or else from one block to the next. It is only
 // a hint, so wraps are ignored.
@@ -106,27 +107,33 @@ class Steps {
   DenseMap<Value*, Value*> steps_;
 };
 
-bool isWorthPrefetching(const Instruction& access, const Analyses& analyses) {
-  if (!isa<LoadInst, StoreInst>(access) || access.isAtomic() ||
-      getLoadStoreAddressSpace(&access) != lower::kHostSpace ||
-      access.hasMetadata(LLVMContext::MD_invariant_load)) {
-    return false;
-  }
+bool isPlainHostAccess(const Instruction& access) {
+  return isa<LoadInst, StoreInst>(access) && !access.isAtomic() &&
+         getLoadStoreAddressSpace(&access) == lower::kHostSpace &&
+         !access.hasMetadata(LLVMContext::MD_invariant_load);
+}
+
+bool isScattered(const Instruction& access, const Analyses& analyses) {
+  return analyses.shapes[getLoadStorePointerOperand(&access)].varying() &&
+         !analyses.guesses.forAccess(access);
+}
+
+bool isWorthPrefetching(const Instruction& access, const Analyses& analyses, const Loop* loop) {
+  if (!isPlainHostAccess(access)) return false;
+  if (isScattered(access, analyses)) return loop != nullptr && isa<LoadInst>(access);
   const Shape& shape = analyses.shapes[getLoadStorePointerOperand(&access)];
   return shape.varying() ? analyses.guesses.forAccess(access) > 0 : shape.step(1) != 0;
 }
 
-void prefetch(Instruction& access, Value* step, unsigned ahead) {
+void prefetch(Instruction& access, Value* step, unsigned ahead, PrefetchFor user) {
   IRBuilder<> builder(&access);
   auto* pointer = dyn_cast<IntToPtrInst>(getLoadStorePointerOperand(&access));
   if (pointer == nullptr || pointer->getSrcTy() != step->getType()) return;
   Value* address =
       builder.CreateAdd(pointer->getOperand(0), builder.CreateMul(step, builder.getInt64(ahead)));
-  // Lines that are a power of two apart would evict each other from the first level.
-  constexpr unsigned kSecondLevel = 2;
   builder.CreateIntrinsic(llvm::Intrinsic::prefetch, builder.getPtrTy(),
                           {builder.CreateIntToPtr(address, builder.getPtrTy()), builder.getInt32(0),
-                           builder.getInt32(kSecondLevel), builder.getInt32(1)});
+                           builder.getInt32(static_cast<unsigned>(user)), builder.getInt32(1)});
 }
 
 }  // namespace
@@ -148,12 +155,12 @@ void addPrefetches(Function& kernel, const Layout& layout) {
   for (BasicBlock* block : flow.order()) {
     const Loop* loop = flow.loops().getLoopFor(block);
     for (Instruction& access : *block) {
-      if ((loop == nullptr && !bursts) || !isWorthPrefetching(access, analyses)) continue;
+      if ((loop == nullptr && !bursts) || !isWorthPrefetching(access, analyses, loop)) continue;
       const auto [base, displacement] = splitDisplacement(getLoadStorePointerOperand(&access));
       if (!lines.emplace(loop, base, (displacement + kLineBytes / 2) >> Log2_64(kLineBytes)).second)
         continue;
       accesses.push_back(&access);
-      ++counts[loop];
+      counts[loop] += isScattered(access, analyses) ? 0 : 1;
     }
   }
   if (accesses.size() > kMostPrefetches) return;
@@ -161,12 +168,20 @@ void addPrefetches(Function& kernel, const Layout& layout) {
     const Loop* loop = flow.loops().getLoopFor(access->getParent());
     Value* step = Steps(loop, analyses.shapes, *access).of(getLoadStorePointerOperand(access));
     const auto* fixed = dyn_cast_or_null<ConstantInt>(step);
+    if (isScattered(*access, analyses)) {
+      // A thread that walks its own array leads up to the next thread's.
+      if (fixed != nullptr && !fixed->isZero() && fixed->getValue().ule(kShortStep)) {
+        prefetch(*access, step, kWalkAhead / fixed->getZExtValue(), PrefetchFor::Thread);
+      }
+      continue;
+    }
     const int64_t ignored = loop != nullptr && !tiled ? kShortStep : 0;
     if (step == nullptr || (fixed != nullptr && std::abs(fixed->getSExtValue()) <= ignored))
       continue;
     prefetch(
         *access, step,
-        loop != nullptr ? std::clamp(kInFlight / counts[loop], kNearest, kFarthest) : kBlocksAhead);
+        loop != nullptr ? std::clamp(kInFlight / counts[loop], kNearest, kFarthest) : kBlocksAhead,
+        PrefetchFor::Gang);
   }
 }
 

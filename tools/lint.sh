@@ -33,7 +33,7 @@ check clang-format on_files '\.(h|cpp|cu|cuh)' clang-format-22 --dry-run --Werro
 check shellcheck on_files '\.sh|^\.ci/run' shellcheck --external-sources
 check "ruff check" on_files '\.py' "$deps/lint/bin/ruff" check
 check "ruff format" on_files '\.py' "$deps/lint/bin/ruff" format --diff
-check mypy on_files '^(bench|tools)/.*\.py' env PYTHONPATH="$deps/lint" /usr/bin/python3 -m mypy --strict \
-  --cache-dir build/mypy-cache
+check mypy on_files '^(bench|tools)/.*\.py' env PYTHONPATH="$deps/lint" /usr/bin/python3 -m mypy \
+  --strict --cache-dir build/mypy-cache
 check clang-tidy tidy
 ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"

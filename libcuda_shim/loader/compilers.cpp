@@ -81,6 +81,16 @@ bool wrap(const LoadedObject& compiler) {
          replaceFunctions(compiler, replacements);
 }
 
+// Whether the object has a static NVRTC, as Warp's library does. That holds its errors' names.
+bool linksNvrtc(const LoadedObject& object) {
+  constexpr std::string_view kName = "NVRTC_ERROR_COMPILATION";
+  return std::ranges::any_of(object.segments, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && segment.p_flags == PF_R &&
+           memmem(std::bit_cast<const void*>(object.bias + segment.p_vaddr), segment.p_filesz,
+                  kName.data(), kName.size()) != nullptr;
+  });
+}
+
 }  // namespace
 
 bool isCompiler(const LoadedObject& object) {
@@ -92,7 +102,8 @@ bool isCompiler(const LoadedObject& object) {
 bool isInCompiler(const void* address) {
   const auto matches = [](dl_phdr_info* info, size_t /*size*/, void* wanted) -> int {
     const LoadedObject object = objectOf(*info);
-    return object.contains(std::bit_cast<uintptr_t>(wanted)) && isCompiler(object) ? 1 : 0;
+    if (!object.contains(std::bit_cast<uintptr_t>(wanted))) return 0;
+    return isCompiler(object) || linksNvrtc(object) ? 1 : 0;
   };
   return dl_iterate_phdr(matches, const_cast<void*>(address)) != 0;
 }

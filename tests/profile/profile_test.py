@@ -26,7 +26,7 @@ def at(items: list[Any], comment: str, file: str = "paper.cu") -> list[Any]:
     return [item for item in items if item["line"] == line_of(comment, file)]
 
 
-def pick(item: Any, *keys: str) -> tuple[Any, ...]:
+def pick(item: dict[str, Any], *keys: str) -> tuple[Any, ...]:
     return tuple(item[key] for key in keys)
 
 
@@ -82,8 +82,8 @@ class Counts(ProfileTest):
         self.assertEqual(counted("recursive", "descend"), [(2, 1, 1)])
 
     def check_patterns(self, kernels: dict[str, Any]) -> None:
-        def pattern(kernel: str, comment: str) -> Any:
-            return at(kernels[kernel]["counts"]["branches"], comment)[0]["pattern"]
+        def pattern(kernel: str, comment: str) -> dict[str, Any]:
+            return dict(at(kernels[kernel]["counts"]["branches"], comment)[0]["pattern"])
 
         (only,) = pattern("parity", "parity")["rounds"]
         self.assertEqual(only["warps"], [{"active": 2**32 - 1, "taken": EVEN << 1}] * 2)
@@ -116,9 +116,17 @@ class Counts(ProfileTest):
         self.assertEqual(cost("inlined", "global", "ragged"), (6, 24, 12))
 
     def test_kernels_on_paper(self) -> None:
-        for mode, cpu, workers in (("auto", "", "3"), ("auto", "x86-64", "1"), ("threads", "", "2")):
+        for mode, cpu, workers in (
+            ("auto", "", "3"),
+            ("auto", "x86-64", "1"),
+            ("threads", "", "2"),
+        ):
             with self.subTest(mode=mode, cpu=cpu):
-                self.variables |= {"HEDDLE_MODE": mode, "HEDDLE_CPU": cpu, "HEDDLE_WORKERS": workers}
+                self.variables |= {
+                    "HEDDLE_MODE": mode,
+                    "HEDDLE_CPU": cpu,
+                    "HEDDLE_WORKERS": workers,
+                }
                 kernels = self.profile("--only", "counts", "--", PAPER, "all")
                 self.assertEqual(self.outcome.stdout, "256\n")
                 self.assertEqual(kernels["tree"]["tier"], "vector" if mode == "auto" else "threads")
@@ -135,7 +143,11 @@ class Counts(ProfileTest):
             counts = self.profile("--", PAPER, "ptx", str(HERE / "slots.ptx"))["k"]["counts"]
             self.assertEqual(
                 [
-                    (b["line"], b["lost_slots"], [pick(p, "shortest", "longest") for p in b["paths"]])
+                    (
+                        b["line"],
+                        b["lost_slots"],
+                        [pick(p, "shortest", "longest") for p in b["paths"]],
+                    )
                     for b in counts["branches"]
                 ],
                 [

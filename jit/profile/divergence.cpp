@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "jit/profile/journal.h"
 
@@ -37,15 +38,17 @@ void BranchRounds::add(const Block& block, SampleRecord::Order order, uint32_t w
                        WarpMasks masks, Counters& counters) {
   if (order != order_) {
     order_ = order;
+    has_diverged_ = false;
     executions_ = {};
     rounds_.clear();
     masks_.clear();
   }
   const uint64_t round = executions_[warp]++;
   regroup(round, masks, counters);
-  if (sample_ == nullptr || order <= sample_->order) {
-    sample(block, std::min<uint64_t>(round, kLastRound), warp, masks);
-  }
+  const uint32_t number = std::min<uint64_t>(round, kLastRound);
+  if (masks.diverges() && !std::exchange(has_diverged_, true))
+    markFirst(block, {number, warp, masks});
+  if (sample_ == nullptr || order <= sample_->order) sample(number, warp, masks);
 }
 
 void BranchRounds::regroup(uint64_t round, WarpMasks masks, Counters& counters) {
@@ -63,17 +66,22 @@ void BranchRounds::regroup(uint64_t round, WarpMasks masks, Counters& counters) 
   counters.divergent_regrouped += mixed ? 1 : 0;
 }
 
-void BranchRounds::sample(const Block& block, uint32_t round, uint32_t warp, WarpMasks masks) {
+void BranchRounds::markFirst(const Block& block, const SampleRecord::Mark& mark) {
+  bool varies = false;
+  if (sample_ == nullptr) {
+    sample_ = static_cast<SampleRecord*>(append(Header::Type::Sample, kernel_, sizeof *sample_));
+  } else {
+    if (order_.launch == sample_->order.launch) varies = sample_->varies |= mark != sample_->mark;
+    if (order_ > sample_->order) return;
+  }
+  *sample_ = {site_, order_, mark, varies, block.id, block.launch->block, 0, {}};
+}
+
+void BranchRounds::sample(uint32_t round, uint32_t warp, WarpMasks masks) {
   if (round == masks_.size()) masks_.emplace_back();
   if (masks_[round][warp].diverges()) return;
   masks_[round][warp] = masks;
-  if (sample_ == nullptr || sample_->order != order_) {
-    if (!masks.diverges()) return;
-    if (sample_ == nullptr) {
-      sample_ = static_cast<SampleRecord*>(append(Header::Type::Sample, kernel_, sizeof *sample_));
-    }
-    *sample_ = {site_, order_, block.id, block.launch->block, 0, {}};
-  }
+  if (!has_diverged_) return;
   const std::span kept(sample_->rounds.data(), sample_->round_count);
   if (const auto known = std::ranges::find(kept, round, &SampleRecord::Round::number);
       known != kept.end()) {

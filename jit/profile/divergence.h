@@ -66,11 +66,13 @@ class BranchRounds {
   };
 
   void regroup(uint64_t round, WarpMasks masks, Counters& counters);
-  void sample(const Block& block, uint32_t round, uint32_t warp, WarpMasks masks);
+  void markFirst(const Block& block, const SampleRecord::Mark& mark);
+  void sample(uint32_t round, uint32_t warp, WarpMasks masks);
 
   uint64_t kernel_;
   uint32_t site_;
   SampleRecord::Order order_{};
+  bool has_diverged_ = false;
   std::array<uint64_t, kMaxWarps> executions_{};
   std::vector<Round> rounds_;
   std::vector<std::array<WarpMasks, kMaxWarps>> masks_;  // by round, while it may become the sample

@@ -81,6 +81,7 @@ struct WarpMasks {
   uint32_t active = 0;
   uint32_t taken = 0;
 
+  bool operator==(const WarpMasks&) const = default;
   [[nodiscard]] bool diverges() const { return taken != 0 && taken != active; }
 };
 
@@ -100,8 +101,17 @@ struct SampleRecord {
     uint32_t number;
     std::array<WarpMasks, kMaxWarps> warps;
   };
+  // Where and how a block first diverged, which tells blocks with different patterns apart.
+  struct Mark {
+    uint32_t round;
+    uint32_t warp;
+    WarpMasks masks;
+    bool operator==(const Mark&) const = default;
+  };
   uint32_t site;
   Order order;
+  Mark mark;
+  bool varies;  // another block of that launch has another mark
   Dim3 block_id;
   Dim3 block;
   uint32_t round_count;

@@ -50,6 +50,12 @@ __global__ void nested(int* out) {
   }
 }
 
+__global__ void drifting(int* out) {
+  if (threadIdx.x == blockIdx.x) {  // drifting
+    out[512] = 1;
+  }
+}
+
 __device__ __noinline__ void descend(int* out, unsigned depth) {
   if (depth == 0) return;  // descend
   descend(out, depth - 1);
@@ -104,6 +110,7 @@ int main(int argc, char** argv) {
     bound<<<4, 64>>>(out, 100);
     ragged<<<1, 64>>>(out);
     nested<<<1, dim3(12, 5)>>>(out);
+    drifting<<<4, 32>>>(out);
     recursive<<<1, 32>>>(out);
     strides<<<1, 32>>>(out);
     tree<<<3, 256>>>(out);

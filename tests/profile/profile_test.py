@@ -93,6 +93,8 @@ class Counts(ProfileTest):
         )
         self.assertEqual(pattern("nested", "outer")["rule"], "threadIdx.y == 2")
         self.assertEqual(pattern("nested", "outer")["rounds"][0]["warps"][1]["active"], 2**28 - 1)
+        # The first block alone would suggest threadIdx.x == 0.
+        self.assertIsNone(pattern("drifting", "drifting")["rule"])
         self.assertIn("% 2 == 0, then on threadIdx.x % 4 == 0", pattern("tree", "tree")["advice"])
 
     def check_memory(self, kernels: dict[str, Any]) -> None:

@@ -10,22 +10,6 @@
 namespace heddle::debug {
 namespace {
 
-// nvcc writes a path as a C string, with bytes outside ASCII in octal.
-std::string unescape(llvm::StringRef text) {
-  std::string plain;
-  while (!text.empty()) {
-    unsigned code = 0;
-    if (text.consume_front("\\") && !text.take_front(3).getAsInteger(8, code)) {
-      plain += static_cast<char>(code);
-      text = text.substr(3);
-    } else {
-      plain += text.take_front();
-      text = text.substr(1);
-    }
-  }
-  return plain;
-}
-
 std::string plainName(std::string_view symbol) {
   std::string name(symbol);
   llvm::ItaniumPartialDemangler demangler;
@@ -50,11 +34,8 @@ void Lines::finish() { builder_.finalize(); }
 
 llvm::DIFile* Lines::file(uint32_t module, uint32_t number) {
   auto*& known = files_[{module, number}];
-  if (known == nullptr) {
-    const auto& names = index_.modules[module].files;
-    const auto name = names.find(number);
-    known = builder_.createFile(name != names.end() ? unescape(name->second) : "?", "");
-  }
+  if (known == nullptr)
+    known = builder_.createFile(ptx::fileName(index_.modules[module], number), "");
   return known;
 }
 

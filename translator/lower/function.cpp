@@ -324,6 +324,7 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
   std::optional<debug::Lines> lines;
   std::optional<Observer> observer;
   if (tool == Tool::Profile) {
+    // Its reports take their lines from the PTX, so it needs no locations.
     whole.observer = &observer.emplace(*reach);
   } else if (tool != Tool::None) {
     whole.lines = &lines.emplace(whole.index, *module, tool);

@@ -114,7 +114,9 @@ void advise(Pattern& pattern, const std::vector<Path>& paths) {
   for (const SampleRecord::Round& round : pattern.rounds) {
     if (auto rule = ruleFor(pattern, round)) rules.push_back(std::move(*rule));
   }
-  const bool is_simple = !rules.empty() && rules.size() == pattern.rounds.size();
+  // Data can put a few lanes on one side of a bound by chance, but not in every block alike.
+  const bool is_simple = !rules.empty() && rules.size() == pattern.rounds.size() &&
+                         (!pattern.varies || rules.front().period != 0);
   if (is_simple) pattern.rule = rules.front().text();
   if (std::ranges::any_of(paths, &Path::returns) && !(is_simple && rules.front().period != 0)) {
     pattern.rule.clear();

@@ -73,7 +73,8 @@ class Builder {
         counters.divergent, counters.divergent_regrouped, counters.lost});
     branch.location.ptx_line = reach_.bodies[site.body].instructions[site.position].line;
     if (sample == nullptr) return;
-    Pattern& pattern = branch.pattern.emplace(Pattern{sample->block_id, sample->block});
+    Pattern& pattern =
+        branch.pattern.emplace(Pattern{sample->block_id, sample->block, sample->varies});
     pattern.rounds.assign(sample->rounds.begin(), sample->rounds.begin() + sample->round_count);
     std::ranges::sort(pattern.rounds, {}, &SampleRecord::Round::number);
     advise(pattern, branch.paths);
@@ -258,7 +259,7 @@ Result<Counts> countsOf(const ptx::Program& program, const std::string& symbol,
     if (counters.executions == 0 || site.kind == ptx::Site::Kind::Straight) continue;
     const auto sample = tallies.samples.find(number);
     builder.addBranch(site, counters, paths.from(number),
-                      sample != tallies.samples.end() ? sample->second : nullptr);
+                      sample != tallies.samples.end() ? &sample->second : nullptr);
   }
   return builder.finish();
 }

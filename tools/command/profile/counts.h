@@ -14,7 +14,7 @@ namespace heddle::profile {
 // What the processes recorded for one kernel.
 struct Tallies {
   std::vector<std::span<const Counters>> counters;
-  std::map<uint32_t, const SampleRecord*> samples;  // by site
+  std::map<uint32_t, SampleRecord> samples;  // by site
 };
 
 // The lines of source files and of PTX modules, each read once.

@@ -34,6 +34,7 @@ struct Path {
 struct Pattern {
   Dim3 block_id;
   Dim3 block;
+  bool varies = false;  // from block to block
   std::vector<SampleRecord::Round> rounds;
   std::string rule;  // such as "threadIdx.x % 2 == 0"; empty if there is no simple one
   std::string advice;

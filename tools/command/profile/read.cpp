@@ -137,8 +137,12 @@ class Run {
     if (sample.round_count == 0) return;
     const auto [x, y, z] = sample.block;
     if (sample.round_count > sample.rounds.size() || (x * y * z) - 1 >= kMaxBlockThreads) damaged();
-    const SampleRecord*& earliest = ownerOf(record).tallies.samples[sample.site];
-    if (earliest == nullptr || sample.order < earliest->order) earliest = &sample;
+    SampleRecord& earliest =
+        ownerOf(record).tallies.samples.try_emplace(sample.site, sample).first->second;
+    const bool varies = sample.order.launch == earliest.order.launch &&
+                        (sample.varies || earliest.varies || sample.mark != earliest.mark);
+    if (sample.order < earliest.order) earliest = sample;
+    earliest.varies |= varies;
   }
 
   KernelRun& ownerOf(const Record& record) {

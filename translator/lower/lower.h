@@ -49,7 +49,7 @@ struct Lowered {
 };
 
 // Parses and lowers the kernel and what it reaches. Registers are allocas, for SROA to promote.
-// Under a tool, every instruction has a location: see debug/place.h.
+// Under the debugger and the checker, every instruction has a location: see debug/place.h.
 Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kernel,
                             llvm::LLVMContext& context, bool may_use_cpu_flushing,
                             Tool tool = Tool::None);

@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("--heddle", type=Path, required=True, help="the folder of libheddle.so")
     parser.add_argument("--intel", type=Path, required=True, help="intel-opencl-rt's prefix")
     options = parser.parse_args()
-    build = [HERE.parent / "yardstick" / "compare.py", "--build-only"]
+    build = [str(HERE.parent / "yardstick" / "compare.py"), "--build-only"]
     _, opencl, cuda = subprocess.check_output(build, text=True).splitlines()
 
     with tempfile.TemporaryDirectory() as folder:

@@ -60,11 +60,11 @@ TEST(Exports, TheTablesAreSorted) {
   EXPECT_TRUE(std::ranges::is_sorted(kDriverNames));
 }
 
-TEST(Exports, AreTheTablesNamesAndTwoMore) {
+TEST(Exports, AreTheTablesNamesAndOurServices) {
   std::set<std::string> expected(kDriverNames.begin(), kDriverNames.end());
   for (const Name& row : kRuntimeNames) expected.insert(row.name);
-  expected.insert(
-      {"__gmon_start__", "heddleEnter", "heddleLogError", "heddleParallelFor", "heddleWorkers"});
+  expected.insert({"__gmon_start__", "heddleEnter", "heddleLogError", "heddleMayWriteMemory",
+                   "heddleParallelFor", "heddleWorkers"});
   EXPECT_THAT(exportsOf(kLibrary), testing::ContainerEq(expected));
 }
 

@@ -208,6 +208,15 @@ TEST_P(GeneratedCode, ThreadsThatWalkRaggedArraysRunOneByOne) {
   EXPECT_TRUE(found.traits.hasOtherWidth(0));
 }
 
+TEST_P(GeneratedCode, ABlockOfOneWarpRunsInLockstep) {
+  const auto found = inspect(R"(ld.global.u64 %d0, [%pa]; ld.global.u32 %r2, [%pb];
+      LOOP: ld.global.u32 %r4, [%d0]; st.global.u32 [%d0+4], %r4; add.s64 %d0, %d0, 8;
+      sub.s32 %r2, %r2, 1; setp.gt.s32 %p0, %r2, 0; @%p0 bra LOOP;)",
+                             jit::Listing::None, {32, 1, 1});
+  EXPECT_EQ(found.reason, "gangs of 32 lanes");
+  EXPECT_FALSE(found.traits.hasOtherWidth(0));
+}
+
 TEST_P(GeneratedCode, GangsFindTheThreadsThatHaveRaggedWork) {
   // Thread i sums a[i] to a[i + b[i]] if b[i] is odd.
   const std::string body =

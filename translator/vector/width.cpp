@@ -104,6 +104,11 @@ Survey survey(const Flow& flow, const Layout& layout) {
   return survey(flow, Analyses(flow, lanesOf(one_part)));
 }
 
+// A block of one warp often does without barriers, and counts on its lanes running together.
+bool keepsWarpsWhole(const Function& region, const Layout& layout) {
+  return layout.slots() == kWarpSize || needsWholeWarps(region);
+}
+
 unsigned widestFor(const Layout& layout) {
   return std::min(kMaxWidth, std::max(bit_ceil(layout.slots()), layout.lanes));
 }
@@ -212,10 +217,12 @@ GangOptions chooseGang(Function& region, size_t kernel_size, const Layout& layou
   const Flow flow(region);
   unsigned width = specialisation.gang_width != 0 ? specialisation.gang_width
                                                   : chooseWidth(flow, kernel_size, layout, cpu);
-  const bool may_filter = width == 1 && specialisation.gang_width == 0 && !needsWholeWarps(region);
+  const bool may_filter =
+      width == 1 && specialisation.gang_width == 0 && !keepsWarpsWhole(region, layout);
   const BasicBlock* solo = may_filter ? findSolo(flow, layout) : nullptr;
   width = std::min(solo != nullptr ? kMaxWidth : width, widestFor(layout));
-  if (needsWholeWarps(region)) width = std::max(width, kWarpSize);
+  if (specialisation.gang_width == 0 ? keepsWarpsWhole(region, layout) : needsWholeWarps(region))
+    width = std::max(width, kWarpSize);
   const unsigned lanes = std::min(width, layout.lanes);
   const size_t size = kernel_size * (width / lanes);
   GangOptions options{.width = width,
@@ -254,7 +261,7 @@ std::vector<uint8_t> otherWidths(Function& region, size_t kernel_size, const Lay
   }
   // Old code that counts on a warp's lanes running together must not change its result once hot.
   const unsigned narrowest =
-      has_shared_memory || needsWholeWarps(region) ? std::min(chosen, kWarpSize) : 1;
+      has_shared_memory || keepsWarpsWhole(region, layout) ? std::min(chosen, kWarpSize) : 1;
   std::vector<uint8_t> widths;
   for (const unsigned width : wanted) {
     if (width != chosen && width >= narrowest && width <= widest && !is_contained(widths, width)) {

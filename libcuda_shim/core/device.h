@@ -21,7 +21,7 @@ class Context;
 
 inline constexpr int kGreatestPriority = -5;
 // Of every allocation, and of the rows of a pitched one.
-inline constexpr size_t kAllocationAlignment = 256;
+inline constexpr size_t kAllocationAlignment = 512;
 
 class Device {
  public:

@@ -135,7 +135,7 @@ void checkRules() {
   EQ(cudaLaunchKernelEx(Config(16, 16, 96)(), ring, none, 0), cudaErrorInvalidClusterSize);
   EQ(cudaLaunchKernelEx(Config(8, 2, 98)(), messages, none, none), cudaErrorInvalidClusterSize);
   EQ(cudaLaunchKernelEx(Config(4, 4, 32)(), bounded), cudaErrorInvalidClusterSize);
-  EQ(cudaFuncSetAttribute(messages, cudaFuncAttributeRequiredClusterWidth, 2), cudaErrorNotPermitted);
+  EQ(cudaFuncSetAttribute(messages, cudaFuncAttributeRequiredClusterWidth, 2), cudaErrorInvalidValue);
   cudaGetLastError();
   int count;
   cudaDeviceProp device;

@@ -92,6 +92,7 @@ __global__ void ask(int *out) {
 __global__ void stray() { stamp<<<1, 1>>>(nullptr, 0); }
 
 int main() {
+  CU(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32768));
   int *at = zeros<int>(17);
   order<<<1, 1>>>(at);
   auto turns = download(at, 17);

@@ -107,7 +107,7 @@ class Generator : NeighbourWriter {
         oneIn(3) ? multiplyFragments() : multiplyTile(place.scope == Scope::Block && !in_function_);
       });
     if (in_warp && oneIn(12))
-      return when(true, [&] { match(word("and.b32", {variable(), "3"}), place.mask); });
+      return when(true, [&] { match(word("and.b32", {variable(), "3"}), place.mask, false); });
     if (idioms_ && in_warp && oneIn(4))
       return when(true, [&] { shortcutOfWarp(place.mask, whole_warps && hasTable()); });
     if (idioms_ && oneIn(4)) return when(true, [&] { shortcut(); });
@@ -358,7 +358,7 @@ class Generator : NeighbourWriter {
       case 1: return absorb(ballot(condition(anyScope()), mask));
       case 2: return emit("vote.sync.any.pred", {"%flag", condition(Scope::Thread), mask});
       case 3: return emit("vote.sync.all.pred", {"%flag", condition(Scope::Thread), mask});
-      case 4: return match(word("and.b32", {value, any({"5", "5", "0x80000000"})}), mask);
+      case 4: return match(word("and.b32", {value, any({"5", "5", "0x80000000"})}), mask, !tiles);
       case 5: return absorb(word("redux.sync.add.u32", {value, mask}));
       case 6: return absorb(word("redux.sync.min.s32", {value, mask}));
       case 7: return absorb(word("redux.sync.xor.b32", {value, mask}));
@@ -366,10 +366,10 @@ class Generator : NeighbourWriter {
     }
   }
 
-  // Two keys of 64 bits may differ in either half alone.
-  void match(const Text& key, const Text& mask) {
-    const Text opcode = oneIn(4) ? "match.all.sync" : "match.any.sync";
-    if (oneIn(2)) return absorb(word(opcode + ".b32", {key, mask}));
+  // Two keys of 64 bits may differ in either half alone. Paths that meet need the same opcode.
+  void match(const Text& key, const Text& mask, bool paired) {
+    const Text opcode = !paired && oneIn(4) ? "match.all.sync" : "match.any.sync";
+    if (paired || oneIn(2)) return absorb(word(opcode + ".b32", {key, mask}));
     const Text high = word("and.b32", {variable(), any({"0", "1"})});
     absorb(word(opcode + ".b64", {wide("mov.b64", {"{" + key + ", " + high + "}"}), mask}));
   }

@@ -83,7 +83,9 @@ void HopperWriter::multiplyStaged() {
   if (blockThreads() % 128 == 0) {
     const Text start = wide("shr.u64", {wide("mov.u64", {"staged"}), "4"});
     const Text descriptor = wide("or.b64", {wide("and.b64", {start, "0x3fff"}), "0x80000"});
+    emit("wgmma.fence.sync.aligned");
     emit("wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.u8", {sums, a, descriptor, "1"});
+    emit("wgmma.commit_group.sync.aligned");
     emit("wgmma.wait_group.sync.aligned 0");
   } else {
     emit("mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e3m2.e2m3.f32",
@@ -92,10 +94,15 @@ void HopperWriter::multiplyStaged() {
   absorb(first);
 }
 
+void HopperWriter::elect() {
+  const Text lane = word("mov.b32", {"0"});
+  emit("elect.sync", {lane + "|%flag", "-1"});
+  absorb(lane);
+}
+
 // Each pair of warps has a barrier of its own, and in some only one of the two waits.
 void HopperWriter::meetInGroups() {
-  if (blockThreads() % 64 != 0 || blockThreads() > 64 * 12)
-    return absorb(word("elect.sync", {"-1"}));
+  if (blockThreads() % 64 != 0 || blockThreads() > 64 * 12) return elect();
   const Text id = word("add.s32", {word("shr.u32", {"%t", "6"}), "4"});
   if (oneIn(2)) return absorb(word("barrier.red.popc.u32", {id, "64", condition(Scope::Thread)}));
   const Text waits = test("eq.u32", {word("and.b32", {"%t", "32"}), any({"0", "32"})});

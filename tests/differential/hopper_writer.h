@@ -26,6 +26,7 @@ class HopperWriter : public IndexWriter {
  private:
   void copyTensor(const Text& guard);
   void multiplyStaged();
+  void elect();
 };
 
 }  // namespace heddle::test

@@ -28,7 +28,7 @@ constexpr Case kCases[] = {
     {"mul.f32 q, a, a; mul.f32 p, a, a; sub.f32 x, p, q;", kRest},
     {"mul.f32 p, a, a; mul.f32 q, a, a; sub.f32 x, p, q; add.f32 y, p, c;", -kRest},
     {"mul.f32 p, a, a; sub.f32 a, p, c; mov.f32 x, a;", kRest},
-    {".reg .f64 d, e; mov.f64 d, 0d3FF0000002000000; mul.f64 e, d, d;"
+    {".reg .f64 d, e; cvt.f64.f32 d, a; add.rn.f64 d, d, 0dBF1FFF8000000000; mul.f64 e, d, d;"
      "sub.f64 d, e, 0d3FF0000004000000; cvt.rn.f32.f64 x, d;",
      0x1p-54F},
     {".reg .b16 h, i, j; mov.b16 h, 0x3c10; mov.b16 j, 0x3c20; mul.f16 i, h, h;"

@@ -186,8 +186,11 @@ class Trial {
     if (p_.span == 128 && !p_.transposes) start += 64;  // a later step along K
     const uint64_t mode =
         std::map<unsigned, uint64_t>{{16, 0}, {128, 1}, {64, 2}, {32, 3}}.at(p_.span);
-    operands_.push_back(
-        std::to_string((start + (kLeading << 16) + (uint64_t{kStride} << 32)) >> 4 | mode << 62));
+    operands_.push_back(&element == &a_ ? "of_a" : "of_b");
+    descriptors_ +=
+        "add.u64 " + operands_.back() + ", base, " +
+        std::to_string((start + (kLeading << 16) + (uint64_t{kStride} << 32)) >> 4 | mode << 62) +
+        ";\n";
     Matrix matrix(lines, std::vector<double>(length));
     for (unsigned i = 0; i < lines * length; ++i) {
       const uint32_t code = draw(element, i / length, i % length);
@@ -270,15 +273,22 @@ class Trial {
       loads += "ld.global.b32 r" + std::to_string(i) + ", " + place + ";\n";
       stores += "st.global.b32 " + place + ", r" + std::to_string(i) + ";\n";
     }
-    return test::kPtxHeader + std::string(R"(.extern .shared .align 1024 .b8 tiles[];
+    return std::string(R"(.version 8.7
+      .target sm_90a
+      .address_size 64
+      .extern .shared .align 1024 .b8 tiles[];
       .entry k(.param .u64 registers, .param .u64 image) {
-      .reg .b32 t, r<140>; .reg .b64 own, from; .reg .pred p;
+      .reg .b32 t, r<140>; .reg .b64 own, from, base, of_a, of_b; .reg .pred p;
       mov.u32 t, %tid.x; ld.param.u64 own, [registers]; mad.wide.u32 own, t, 4, own;
       ld.param.u64 from, [image]; setp.eq.u32 p, t, 0;
+      @p mbarrier.init.shared.b64 [tiles+65536], 1;
+      fence.proxy.async; bar.sync 0;
+      @p mbarrier.arrive.expect_tx.shared.b64 _, [tiles+65536], 65536;
       @p cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [tiles], [from], 65536, [tiles+65536];
-      bar.sync 0;
-      )") + loads +
-           instruction() + ";\n" +
+      wait: mbarrier.try_wait.parity.shared.b64 p, [tiles+65536], 0; @!p bra wait;
+      mov.u64 base, tiles; shr.u64 base, base, 4;
+      )") + descriptors_ +
+           loads + (p_.warpgroup ? "wgmma.fence.sync.aligned;\n" : "") + instruction() + ";\n" +
            (p_.warpgroup ? "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\n"
                          : "") +
            stores + "}";
@@ -296,6 +306,7 @@ class Trial {
   std::vector<uint32_t> shared_ = std::vector<uint32_t>(kSharedBytes / 4);
   std::vector<std::string> operands_;  // D, A and B
   std::string metadata_;
+  std::string descriptors_;  // the PTX that computes them
 };
 
 using Tiles = testing::TestWithParam<Tier>;

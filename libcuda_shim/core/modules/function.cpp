@@ -149,7 +149,8 @@ Status Function::setClusterAttribute(int attribute, int value) {
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
-      if (source_.bounds.cluster != Dim3{}) return cudaErrorNotPermitted;
+      // The header promises "not permitted", but a GPU answers so.
+      if (source_.bounds.cluster != Dim3{}) return cudaErrorInvalidValue;
       cluster_[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
       return cudaSuccess;
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:

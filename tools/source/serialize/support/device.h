@@ -35,7 +35,7 @@ inline constexpr unsigned cudaDeviceScheduleAuto = 0, cudaDeviceScheduleSpin = 1
   row(memPitch, size_t, MaxPitch, 11, INT_MAX) \
   row(regsPerBlock, int, MaxRegistersPerBlock, 12, heddle::kModel.kRegisters) \
   row(clockRate, int, ClockRate, 13, 1'000'000) \
-  row(textureAlignment, size_t, TextureAlignment, 14, 256) \
+  row(textureAlignment, size_t, TextureAlignment, 14, 512) \
   row(deviceOverlap, int, GpuOverlap, 15, 0) \
   row(multiProcessorCount, int, MultiProcessorCount, 16, heddle::kModel.multiprocessors) \
   row(kernelExecTimeoutEnabled, int, KernelExecTimeout, 17, 0) \

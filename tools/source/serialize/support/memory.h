@@ -45,7 +45,7 @@ inline constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocPortable = 1,
 
 namespace heddle {
 
-inline constexpr size_t kAlignment = 256;
+inline constexpr size_t kAlignment = 512;
 
 struct Allocation {
   size_t bytes;

@@ -15,6 +15,8 @@ namespace heddle::device {
 namespace {
 
 constexpr size_t kMaxStackBytes = size_t{512} << 10;
+constexpr size_t kStackUnitBytes = 16;
+constexpr size_t kSmallestHeapBytes = size_t{4} << 20;
 
 constinit std::atomic<void (*)(const Context&)> memory_releaser = nullptr;
 
@@ -179,8 +181,10 @@ Status Context::setLimit(int limit, size_t value) {
   if (limit == cudaLimitStackSize && value > kMaxStackBytes) return cudaErrorInvalidValue;
   if (limit == cudaLimitMallocHeapSize) {
     if (value > totalMemory()) return cudaErrorMemoryAllocation;
+    value = std::max(value, kSmallestHeapBytes);
     if (!jit::setDeviceHeapSize(value)) return cudaErrorInvalidValue;
   }
+  if (limit == cudaLimitStackSize) value += -value % kStackUnitBytes;
   limits_[limit] = value;
   return cudaSuccess;
 }
@@ -199,7 +203,7 @@ Status Context::setFlags(unsigned new_flags) {
 
 Status Context::enablePeer(Context& peer, unsigned peer_flags) {
   if (peer_flags != 0) return cudaErrorInvalidValue;
-  if (&peer.device_ == &device_) return cudaErrorInvalidDevice;
+  if (&peer.device_ == &device_) return cudaErrorPeerAccessUnsupported;
   const std::scoped_lock lock(mutex_);
   return peers_.insert(peer.id()).second ? cudaSuccess : cudaErrorPeerAccessAlreadyEnabled;
 }

@@ -25,10 +25,7 @@ Device& currentDevice() {
   return context ? context->device() : *findDevice(thisThread().default_device);
 }
 
-// A sticky error comes back however often the last error is cleared.
-cudaError_t orStickyError(const char* name, cudaError_t error) {
-  const auto context = findContext(currentContextHandle());
-  if (error == cudaSuccess && context) error = context->stickyError();
+cudaError_t tracedError(const char* name, cudaError_t error) {
   if (tracing) traceCall(Api::Runtime, name, error);
   return error;
 }
@@ -73,10 +70,10 @@ void heddle::exports::setLastError(cudaError_t error) { thisThread().last_error 
 extern "C" {
 
 cudaError_t cudaGetLastError() {
-  return orStickyError(__func__, std::exchange(thisThread().last_error, cudaSuccess));
+  return tracedError(__func__, std::exchange(thisThread().last_error, cudaSuccess));
 }
 
-cudaError_t cudaPeekAtLastError() { return orStickyError(__func__, thisThread().last_error); }
+cudaError_t cudaPeekAtLastError() { return tracedError(__func__, thisThread().last_error); }
 
 const char* cudaGetErrorName(cudaError_t error) {
   const char* name = errorName(Api::Runtime, error);

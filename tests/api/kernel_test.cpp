@@ -197,8 +197,9 @@ TEST_F(Kernels, AFaultStopsLaterWorkAndSticksUntilAReset) {
   EXPECT_EQ(told, cudaErrorIllegalAddress);
   CUdeviceptr memory = 0;
   EXPECT_EQ(cuMemAlloc(&memory, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
-  cudaGetLastError();
   EXPECT_EQ(cudaGetLastError(), cudaErrorIllegalAddress);
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
   ASSERT_OK(cudaDeviceReset());
   EXPECT_EQ(download(upload<int>({4}), 1)[0], 4);
 }

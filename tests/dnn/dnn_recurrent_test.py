@@ -76,6 +76,7 @@ class Network:
         if self.cell != LSTM:
             return (np.tanh(a + b) if self.cell == TANH else np.maximum(a + b, 0)), c
         i, f, g, o = np.split(a + b, 4, 1)
+        c = np.clip(c, -self.clip, self.clip)
         c = np.clip(sigmoid(f) * c + sigmoid(i) * np.tanh(g), -self.clip, self.clip)
         h = sigmoid(o) * np.tanh(c)
         return (h @ projection.T if self.projected else h), c
@@ -221,7 +222,7 @@ def test_options(options, cell):
     check(Network(cell, **options))
 
 
-@pytest.mark.parametrize("options", [{"projected": 2}, {"clip": 0.7}], ids=str)
+@pytest.mark.parametrize("options", [{"projected": 2}, {"clip": 0.7109375}], ids=str)
 def test_options_of_an_lstm(options):
     check(Network(**options))
 

@@ -325,7 +325,7 @@ Status allocatePinned(Context& context, void*& pointer, size_t size, unsigned fl
 }
 
 Status freeDevice(Context& context, void* pointer) {
-  if (pointer == nullptr) return cudaSuccess;
+  if (pointer == nullptr) return refuseIfUnsafe();
   const auto range = findRange(pointer);
   if (range && range->variable) return freeVariable(*range, pointer, {});
   if (!range || range->base != pointer) return refuseFree(pointer);

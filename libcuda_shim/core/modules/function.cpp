@@ -83,7 +83,7 @@ int Function::maxDynamicSharedBytes(int static_bytes) const {
 }
 
 int Function::residentBlocks(int threads, int static_bytes, size_t dynamic_bytes) const {
-  if (threads > maxThreads() ||
+  if (std::cmp_greater(threads, kMaxBlockThreads) ||
       std::cmp_greater(dynamic_bytes, maxDynamicSharedBytes(static_bytes)))
     return 0;
   return gpuModel().occupancy(threads, static_bytes + dynamic_bytes);

@@ -20,7 +20,8 @@ void stepLstm(const CellStep<T>& step, int64_t n, T lowest, T highest) {
     lanes(n, [&](int64_t i) { gates[2 * n + i] = hyperbolicTangent(sumAt(step, 2 * n + i)); });
     lanes(n, [&](int64_t i) { gates[3 * n + i] = sigmoid(sumAt(step, 3 * n + i)); });
     lanes(n, [&](int64_t i) {
-      const T state = gates[n + i] * step.state[i] + gates[i] * gates[2 * n + i];
+      const T previous = clamped(step.state[i], lowest, highest);  // cuDNN clips the first too
+      const T state = gates[n + i] * previous + gates[i] * gates[2 * n + i];
       step.state[i] = clamped(state, lowest, highest);
       step.output[i] = gates[3 * n + i] * hyperbolicTangent(step.state[i]);
     });
@@ -37,10 +38,11 @@ void differentiateLstm(const CellGradient<T>& step, int64_t n, T lowest, T highe
     const T unclipped = step.dstate[i] + step.doutput[i] * output * (1 - squashed * squashed);
     const T dstate = step.state[i] <= lowest || step.state[i] >= highest ? 0 : unclipped;
     dgates[0] = dstate * candidate * input * (1 - input);
-    dgates[n] = dstate * step.previous[i] * forget * (1 - forget);
+    const T previous = clamped(step.previous[i], lowest, highest);
+    dgates[n] = dstate * previous * forget * (1 - forget);
     dgates[2 * n] = dstate * input * (1 - candidate * candidate);
     dgates[3 * n] = step.doutput[i] * squashed * output * (1 - output);
-    step.dstate[i] = dstate * forget;
+    step.dstate[i] = step.previous[i] < lowest || step.previous[i] > highest ? 0 : dstate * forget;
   });
 }
 

@@ -11,10 +11,10 @@ bool cancelled(const LoopOptions& options) {
   return options.cancelled && options.cancelled->load(std::memory_order_relaxed);
 }
 
-// An eighth of what is left: few runs in all, and short ones at the end, where balance matters.
+// A quarter of what is left: few runs in all, and short ones at the end, where balance matters.
 uint64_t runLength(uint64_t left, const LoopOptions& options) {
   if (options.ascending) return 1;
-  return std::min(left, std::max({left / 8, options.grain, uint64_t{1}}));
+  return std::min(left, std::max({left / 4, options.grain, uint64_t{1}}));
 }
 
 }  // namespace
@@ -68,7 +68,11 @@ void Loop::participate(unsigned own) {
 
 void Loop::drainGroup(unsigned group, unsigned place) {
   const unsigned size = sizeOf(group);
-  for (unsigned i = 0; i < size; ++i) drain((group * kGroupSize) + ((place + i) % size));
+  const unsigned first = group * kGroupSize;
+  drain(first + (place % size));
+  // The others' words lie in other cores' caches, so they are asked for all at once.
+  for (unsigned i = 0; i < size; ++i) __builtin_prefetch(&parts_[first + i]);
+  for (unsigned i = 1; i < size; ++i) drain(first + ((place + i) % size));
 }
 
 void Loop::drain(unsigned part) {

@@ -1,6 +1,11 @@
 // An operation flushes subnormals also where a constant makes it seem needless.
 #include "check.h"
-constexpr int N = 64, FORMS = 8;
+constexpr int N = 64, FORMS = 10;
+
+__device__ __noinline__ float scaled(float x, float by) {
+  asm("mul.ftz.f32 %0, %0, %1;" : "+f"(x) : "f"(by));
+  return x;
+}
 
 __global__ void forms(const float *in, float *out) {
   const float x = in[threadIdx.x], one = blockDim.x / N, own = __uint_as_float(threadIdx.x % 32 + 1);
@@ -13,6 +18,9 @@ __global__ void forms(const float *in, float *out) {
   asm("mul.ftz.f32 %0, %1, 0fBF800000;" : "=f"(r[5]) : "f"(in[N + threadIdx.x]));
   asm("fma.rn.ftz.f32 %0, 0f00000100, 0f70000000, 0f00000000;" : "=f"(r[6]));
   asm("mul.ftz.f32 %0, %1, 0f70000000;" : "=f"(r[7]) : "f"(own));
+  r[8] = __uint_as_float(__float_as_uint(scaled(0, x)) | __float_as_uint(scaled(x, 1))), r[9] = 1;
+#pragma unroll 1
+  for (int i = threadIdx.x; i < blockDim.x; i += blockDim.x) asm("mul.ftz.f32 %0, %0, %1;" : "+f"(r[9]) : "f"(x));
   for (int i = 0; i < FORMS; i++) out[i * N + threadIdx.x] = r[i];
 }
 

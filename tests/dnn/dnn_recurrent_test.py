@@ -76,9 +76,8 @@ class Network:
         if self.cell != LSTM:
             return (np.tanh(a + b) if self.cell == TANH else np.maximum(a + b, 0)), c
         i, f, g, o = np.split(a + b, 4, 1)
-        c = np.clip(c, -self.clip, self.clip)
-        c = np.clip(sigmoid(f) * c + sigmoid(i) * np.tanh(g), -self.clip, self.clip)
-        h = sigmoid(o) * np.tanh(c)
+        c = sigmoid(f) * np.clip(c, -self.clip, self.clip) + sigmoid(i) * np.tanh(g)
+        h = sigmoid(o) * np.tanh(np.clip(c, -self.clip, self.clip))
         return (h @ projection.T if self.projected else h), c
 
     def __call__(self, x, h, c, weights):

@@ -68,7 +68,7 @@ void copyWhole(cudaArray_t array, vector<u32>& data, cudaMemcpyKind kind, u32 se
   data = texels(f, (pitch * height * depth + 3) / 4, seed);
   const bool in = kind == cudaMemcpyHostToDevice;
   (in ? copy.dstArray : copy.srcArray) = array;
-  (in ? copy.srcPtr : copy.dstPtr) = {data.data(), pitch, width, height};
+  (in ? copy.srcPtr : copy.dstPtr) = cudaPitchedPtr{data.data(), pitch, width, height};
   CU(cudaMemcpy3D(&copy));
 }
 

@@ -1,6 +1,7 @@
 #include "translator/analysis/blocks.h"
 
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <map>
 
@@ -14,9 +15,10 @@ using namespace llvm;
 
 constexpr uint8_t kAllDimensions = 7;
 constexpr uint8_t kNotLinear = 8;
-// Accesses this close together can only meet those of neighbouring blocks, which a GPU runs at
-// once.
-constexpr int64_t kNear = 256;
+// Accesses that are so many bytes or so many blocks' steps apart can only meet those of
+// neighbouring blocks, which a GPU runs at once.
+constexpr int64_t kNearBytes = 256;
+constexpr int64_t kNearBlocks = 4;
 
 // For each value that depends on the block's index, the dimensions that it is linear in.
 DenseMap<const Value*, uint8_t> findDependences(const Function& kernel) {
@@ -43,6 +45,54 @@ DenseMap<const Value*, uint8_t> findDependences(const Function& kernel) {
     }
   }
   return dependences;
+}
+
+// An address as a constant plus multiples of values.
+struct Sum {
+  explicit Sum(const Value* address) { add(address, 1, 0); }
+
+  void add(const Value* value, uint64_t factor, unsigned depth) {
+    using namespace PatternMatch;
+    constexpr unsigned kDeepest = 10;
+    const Value* left = nullptr;
+    const Value* right = nullptr;
+    const APInt* number = nullptr;
+    const bool may_split = depth++ < kDeepest && value->getType()->getScalarSizeInBits() >= 32;
+    if (match(value, m_APInt(number)) && number->isSignedIntN(64)) {
+      constant += factor * number->getSExtValue();
+    } else if (may_split && match(value, m_Add(m_Value(left), m_Value(right)))) {
+      add(left, factor, depth);
+      add(right, factor, depth);
+    } else if (may_split && match(value, m_ZExtOrSExt(m_Value(left)))) {
+      add(left, factor, depth);
+    } else if (may_split && match(value, m_Mul(m_Value(left), m_APInt(number))) &&
+               number->isSignedIntN(32)) {
+      add(left, factor * number->getSExtValue(), depth);
+    } else if (may_split && match(value, m_Shl(m_Value(left), m_APInt(number))) &&
+               number->ult(32)) {
+      add(left, factor << number->getZExtValue(), depth);
+    } else {
+      terms[value] += factor;
+    }
+  }
+
+  std::map<const Value*, uint64_t> terms;
+  uint64_t constant = 0;
+};
+
+bool areAtOnePlace(ArrayRef<const Instruction*> accesses) {
+  const Sum first(ir::addressOf(*accesses.front()));
+  uint64_t step = UINT32_MAX;  // the least from one block to the next
+  for (const auto& [value, factor] : first.terms) {
+    if (intrinsicOf(value) == Intrinsic::BlockId)
+      step = std::min(step, AbsoluteValue(static_cast<int64_t>(factor)));
+  }
+  const uint64_t near =
+      step != UINT32_MAX ? std::max<uint64_t>(kNearBytes, kNearBlocks * step) : kNearBytes;
+  return all_of(accesses, [&](const Instruction* each) {
+    const Sum other(ir::addressOf(*each));
+    return other.terms == first.terms && other.constant - first.constant + near <= 2 * near;
+  });
 }
 
 // Routines, surfaces and device functions may do anything.
@@ -85,13 +135,8 @@ uint8_t findFreeDimensions(const Function& kernel, const ModuleEffects& effects)
       return effects.of(*each)->access.kind == first.access.kind;
     };
     if (first.access.kind != 0 && !first.uses_old_value && all_of(all, commutes)) continue;
-    const auto [base, offset] = splitConstant(ir::addressOf(*all.front()));
-    const bool one_place = all_of(all, [&](const Instruction* each) {
-      const auto [other, its_offset] = splitConstant(ir::addressOf(*each));
-      return other == base && std::abs(its_offset - offset) <= kNear;
-    });
-    const uint8_t dimensions = dependences.lookup(base);
-    if (!one_place || (dimensions & kNotLinear) != 0) return 0;
+    const uint8_t dimensions = dependences.lookup(ir::addressOf(*all.front()));
+    if ((dimensions & kNotLinear) != 0 || !areAtOnePlace(all)) return 0;
     free &= dimensions;
   }
   return free;

@@ -3,7 +3,9 @@
 // constants.
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -23,6 +25,49 @@ bool isNeutral(const APFloat& number, const Instruction& operation) {
   const unsigned opcode = operation.getOpcode();
   if (opcode == Instruction::FAdd || opcode == Instruction::FSub) return number.isZero();
   return abs(number).isExactlyValue(1);
+}
+
+// Inlining and unrolling bring the constants of calls, variables and phis to other operations. Sums
+// start from +0, which matters only where it is subtracted.
+bool mayReachOperation(const Use& use) {
+  using namespace PatternMatch;
+  const auto* user = cast<Instruction>(use.getUser());
+  const auto* callee = isa<CallInst>(user) ? cast<CallInst>(user)->getCalledFunction() : nullptr;
+  const bool carries =
+      isa<PHINode, SelectInst>(user) || (callee != nullptr && !callee->empty()) ||
+      (isa<StoreInst>(user) && isa<AllocaInst>(getUnderlyingObject(user->getOperand(1))));
+  if (!carries || !isa<ConstantInt, ConstantFP>(use) || use->getType()->getScalarSizeInBits() != 32)
+    return false;
+  const APFloat& number =
+      cast<ConstantFP>(
+          ConstantExpr::getBitCast(cast<Constant>(use), Type::getFloatTy(use->getContext())))
+          ->getValue();
+  const auto is_subtracted = [](const Value* value) {
+    return any_of(value->users(), [&](const User* each) {
+      return match(each, m_FSub(m_Value(), m_Specific(value)));
+    });
+  };
+  return abs(number).isExactlyValue(1) || (number.isNegZero() && isa<ConstantFP>(use)) ||
+         (number.isPosZero() &&
+          (is_subtracted(user) || any_of(user->users(), [&](const User* each) {
+             return isa<BitCastInst>(each) && is_subtracted(each);
+           })));
+}
+
+void hideCarriedConstants(Function& function) {
+  for (Instruction& instruction : instructions(function)) {
+    for (Use& use : make_filter_range(instruction.operands(), mayReachOperation)) {
+      const auto* phi = dyn_cast<PHINode>(&instruction);
+      IRBuilder<> builder(phi != nullptr ? phi->getIncomingBlock(use)->getTerminator()
+                                         : &instruction);
+      Value* number = builder.CreateBitCast(use, builder.getFloatTy());
+      Value* hidden = builder.CreateBitCast(
+          builder.CreateArithmeticFence(number, number->getType()), use->getType());
+      phi != nullptr
+          ? cast<PHINode>(instruction).setIncomingValueForBlock(phi->getIncomingBlock(use), hidden)
+          : use.set(hidden);
+    }
+  }
 }
 
 void hideConstants(Function& function) {
@@ -58,7 +103,9 @@ void hideConstants(Function& function) {
 
 void keepFlushingOperations(Module& module) {
   for (Function& function : module) {
-    if (function.getDenormalModeRaw() != DenormalMode::getIEEE()) hideConstants(function);
+    if (function.getDenormalModeRaw() == DenormalMode::getIEEE()) continue;
+    hideConstants(function);
+    hideCarriedConstants(function);
   }
 }
 

@@ -59,10 +59,10 @@ void unrollSharedLoops(llvm::Function& kernel, const Pipeline& pipeline);
 // These three leave dead code behind. The last says whether it has changed anything.
 void chooseHints(llvm::Module& module, bool keeps_fragments, bool keeps_odd_fmas);
 void dropNeedlessFlushes(llvm::Module& module);
+bool foldSigns(llvm::Function& kernel);
 
 // Hides the constants with which LLVM would do away with an operation that the CPU is to flush.
 void keepFlushingOperations(llvm::Module& module);
-bool foldSigns(llvm::Function& kernel);
 
 // Puts a Yield in each loop that may wait for another thread's store, or a call of heddle_relax
 // where a barrier lets the block's other threads run anyway. Returns whether such a loop may wait

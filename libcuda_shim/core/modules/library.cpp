@@ -118,9 +118,11 @@ uint64_t constantBytes(std::span<const ptx::Variable> variables) {
 }
 
 Result<> checkSharedBytes(const ptx::Kernel& kernel, const ptx::Footprint& memory) {
-  if (memory.static_shared_bytes <= GpuModel::kDefaultSharedBytes) return {};
-  return overLimit("kernel " + kernel.name, "shared", memory.static_shared_bytes,
-                   GpuModel::kDefaultSharedBytes);
+  // From Hopper on, the driver's compiler allows all that a block can have.
+  const int most =
+      gpuModel().majorVersion() >= 9 ? gpuModel().maxSharedBytes() : GpuModel::kDefaultSharedBytes;
+  if (std::cmp_less_equal(memory.static_shared_bytes, most)) return {};
+  return overLimit("kernel " + kernel.name, "shared", memory.static_shared_bytes, most);
 }
 
 Status statusOf(const Error& error) {

@@ -11,7 +11,8 @@ template <class T>
   return step.gates[i] + step.input_bias[i] + (step.recurrent[i] + step.recurrent_bias[i]);
 }
 
-// The gates are those of the input, of forgetting, the candidate, and that of the output.
+// The gates are those of the input, of forgetting, the candidate, and that of the output. As in
+// cuDNN, the state is clipped where it is read.
 template <class T>
 void stepLstm(const CellStep<T>& step, int64_t n, T lowest, T highest) {
   vectorised([=] {
@@ -20,10 +21,10 @@ void stepLstm(const CellStep<T>& step, int64_t n, T lowest, T highest) {
     lanes(n, [&](int64_t i) { gates[2 * n + i] = hyperbolicTangent(sumAt(step, 2 * n + i)); });
     lanes(n, [&](int64_t i) { gates[3 * n + i] = sigmoid(sumAt(step, 3 * n + i)); });
     lanes(n, [&](int64_t i) {
-      const T previous = clamped(step.state[i], lowest, highest);  // cuDNN clips the first too
-      const T state = gates[n + i] * previous + gates[i] * gates[2 * n + i];
-      step.state[i] = clamped(state, lowest, highest);
-      step.output[i] = gates[3 * n + i] * hyperbolicTangent(step.state[i]);
+      const T previous = clamped(step.state[i], lowest, highest);
+      step.state[i] = gates[n + i] * previous + gates[i] * gates[2 * n + i];
+      step.output[i] =
+          gates[3 * n + i] * hyperbolicTangent(clamped(step.state[i], lowest, highest));
     });
   });
 }
@@ -34,15 +35,18 @@ void differentiateLstm(const CellGradient<T>& step, int64_t n, T lowest, T highe
     const T* gates = step.gates + i;
     T* dgates = step.dgates + i;
     const T input = gates[0], forget = gates[n], candidate = gates[2 * n], output = gates[3 * n];
-    const T squashed = hyperbolicTangent(step.state[i]);
-    const T unclipped = step.dstate[i] + step.doutput[i] * output * (1 - squashed * squashed);
-    const T dstate = step.state[i] <= lowest || step.state[i] >= highest ? 0 : unclipped;
+    const auto through_clip = [=](T state, T slope) {
+      return state < lowest || state > highest ? 0 : slope;
+    };
+    const T squashed = hyperbolicTangent(clamped(step.state[i], lowest, highest));
+    const T dstate = step.dstate[i] + through_clip(step.state[i], step.doutput[i] * output *
+                                                                      (1 - squashed * squashed));
     dgates[0] = dstate * candidate * input * (1 - input);
     const T previous = clamped(step.previous[i], lowest, highest);
     dgates[n] = dstate * previous * forget * (1 - forget);
     dgates[2 * n] = dstate * input * (1 - candidate * candidate);
     dgates[3 * n] = step.doutput[i] * squashed * output * (1 - output);
-    step.dstate[i] = step.previous[i] < lowest || step.previous[i] > highest ? 0 : dstate * forget;
+    step.dstate[i] = through_clip(step.previous[i], dstate * forget);
   });
 }
 

@@ -1,6 +1,7 @@
 // Finds the loops whose exit may depend on what another thread stores.
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
@@ -54,6 +55,12 @@ bool mayPollOtherWorker(const Instruction& instruction) {
   return update == nullptr || !isAcquireOrStronger(update->getOrdering());
 }
 
+bool isDeviceCall(const Value* value) {
+  const auto* call = dyn_cast<CallInst>(value);
+  return call != nullptr && call->getCalledFunction() != nullptr &&
+         !call->getCalledFunction()->isDeclaration();
+}
+
 class SpinTest {
  public:
   SpinTest(const Loop& loop, bool calls_may_poll) : loop_(loop), calls_may_poll_(calls_may_poll) {}
@@ -88,12 +95,6 @@ class SpinTest {
   }
 
  private:
-  static bool isDeviceCall(const Value* value) {
-    const auto* call = dyn_cast<CallInst>(value);
-    return call != nullptr && call->getCalledFunction() != nullptr &&
-           !call->getCalledFunction()->isDeclaration();
-  }
-
   bool polls(const Value* value) const {
     if (const auto* swap = dyn_cast<AtomicCmpXchgInst>(value)) {
       if (retriesWithWhatItSaw(*swap, loop_)) return false;
@@ -138,7 +139,47 @@ bool alwaysPassesBlockBarrier(const Loop& loop, const DominatorTree& dominators)
   });
 }
 
-void mark(const Loop& loop, bool has_barrier) {
+// Whether each iteration polls other cells than the last, as in probing a hash table or looking
+// back over earlier blocks. Such a loop seldom waits.
+bool movesOn(const Loop& loop) {
+  SmallPtrSet<const Value*, 16> moving;
+  SmallVector<const Value*> work(make_pointer_range(loop.getHeader()->phis()));
+  while (!work.empty()) {
+    const auto* next = cast<Instruction>(work.pop_back_val());
+    if (!loop.contains(next) || !moving.insert(next).second) continue;
+    copy_if(next->users(), std::back_inserter(work),
+            IsaPred<BinaryOperator, CastInst, SelectInst, GetElementPtrInst>);
+  }
+  return all_of(loop.blocks(), [&](const BasicBlock* block) {
+    return all_of(*block, [&](const Instruction& one) {
+      return !isDeviceCall(&one) &&
+             (!readsSynchronising(one) || moving.contains(one.getOperand(0)));
+    });
+  });
+}
+
+struct Spinning {
+  const Loop* loop;
+  bool has_barrier;
+  bool moves_on;
+};
+
+// Makes only one in so many iterations pass the back edge's block.
+void makeRare(BasicBlock* edge, BasicBlock* header) {
+  constexpr uint32_t kPatience = 64;
+  BasicBlock* rare = edge->splitBasicBlock(edge->begin());
+  BasicBlock* latch = rare->splitBasicBlock(rare->getTerminator());
+  IRBuilder<> builder(&header->front());
+  PHINode* turns = builder.CreatePHI(builder.getInt32Ty(), 2);
+  edge->getTerminator()->eraseFromParent();
+  builder.SetInsertPoint(edge);
+  Value* next = builder.CreateAdd(turns, builder.getInt32(1));
+  builder.CreateCondBr(builder.CreateIsNull(builder.CreateAnd(next, kPatience - 1)), rare, latch);
+  for (BasicBlock* from : predecessors(header))
+    turns->addIncoming(from == latch ? next : builder.getInt32(0), from);
+}
+
+void mark(const Loop& loop, bool has_barrier, bool moves_on) {
   Module& module = *loop.getHeader()->getModule();
   BasicBlock* latch = loop.getLoopLatch();
   // The mark goes on the back edge alone, so that a thread which need not wait never meets it.
@@ -152,6 +193,7 @@ void mark(const Loop& loop, bool has_barrier) {
   BranchInst::Create(loop.getHeader(), edge);
   latch->getTerminator()->replaceSuccessorWith(loop.getHeader(), edge);
   loop.getHeader()->replacePhiUsesWith(latch, edge);
+  if (moves_on && !has_barrier) makeRare(edge, loop.getHeader());
 }
 
 }  // namespace
@@ -175,13 +217,13 @@ bool markSpinLoops(Module& module) {
       return (defined.size() > 1 || loops.getLoopFor(&block) != nullptr) &&
              any_of(block, mayPollOtherWorker);
     });
-    SmallVector<std::pair<const Loop*, bool>> spinning;
+    SmallVector<Spinning> spinning;
     for (const Loop* loop : loops.getLoopsInPreorder()) {
       if (SpinTest(*loop, defined.size() > 1).waits()) {
-        spinning.emplace_back(loop, alwaysPassesBlockBarrier(*loop, dominators));
+        spinning.push_back({loop, alwaysPassesBlockBarrier(*loop, dominators), movesOn(*loop)});
       }
     }
-    for (const auto& [loop, has_barrier] : spinning) mark(*loop, has_barrier);
+    for (const auto& [loop, has_barrier, moves_on] : spinning) mark(*loop, has_barrier, moves_on);
     found |= !spinning.empty();
   }
   return found && polls_others;

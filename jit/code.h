@@ -22,6 +22,13 @@ namespace heddle::jit {
 struct FailedGuards {
   bool foreign = false;
   bool aliased = false;
+
+  explicit operator bool() const { return foreign || aliased; }
+  [[nodiscard]] Specialisation appliedTo(Specialisation specialisation) const {
+    specialisation.foreign |= foreign;
+    specialisation.aliased |= aliased;
+    return specialisation;
+  }
 };
 
 // Picks among a kernel's variants, and learns from the launches that it takes part in.
@@ -79,6 +86,8 @@ class Code {
   std::shared_ptr<const dataflow::LoadedProgram> simulated;  // what the dataflow tier's entry runs
   // The same kernel, for a launch that fails this code's guards.
   std::function<CodeResult(FailedGuards)> unguarded;
+  // Set in place of `entry` if the first launch failed the guards. It makes the code that has one.
+  std::function<CodeResult()> deferred;
   // Set if this code only screens a launch for `heddle check`. It gives the code that reports.
   std::function<CodeResult()> reporting;
   size_t bytes = 0;                       // of its object file

@@ -68,7 +68,9 @@ class Library {
   // Reports every error that the PTX causes, and leaves any compiling to the compile service. Later
   // calls take no lock. The variant lives as long as the library. Here Specialisation::quick only
   // allows quick code, which gives way to the full code when that is worth having.
-  Result<const Variant*> request(const ptx::Kernel& kernel, const Specialisation& specialisation);
+  // If a launch's `parameters` are given, the code that is made first is one that serves them.
+  Result<const Variant*> request(const ptx::Kernel& kernel, const Specialisation& specialisation,
+                                 const std::byte* parameters = nullptr);
   // The same, but this waits for the code, which is just what was asked for.
   CodeResult code(const ptx::Kernel& kernel, const Specialisation& specialisation);
 

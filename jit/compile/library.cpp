@@ -16,6 +16,7 @@
 #include "jit/compile/source.h"
 #include "jit/compile/tuning.h"
 #include "jit/compile/variants.h"
+#include "jit/execute/guards.h"
 #include "jit/profile/journal.h"
 #include "jit/profile/rehearsal.h"
 #include "translator/base/platform/cpu.h"
@@ -86,10 +87,18 @@ struct Order {
   size_t position;  // of the kernel, in its source
   const ptx::Kernel& kernel;
   Specialisation specialisation;
+  std::shared_ptr<const SampleArguments> sample;  // of the launch that asked for it, if one did
 
+  [[nodiscard]] FailedGuards failures(const KernelTraits& traits) const {
+    return sample != nullptr ? sample->check(traits.guards) : FailedGuards{};
+  }
+  [[nodiscard]] Order without(FailedGuards failed) const {
+    return {engine, position, kernel, failed.appliedTo(specialisation), sample};
+  }
+  [[nodiscard]] Order forAnyLaunch() const { return {engine, position, kernel, specialisation}; }
   // Under `heddle check`, the quick code is the checker's and the full code is the screen's.
   [[nodiscard]] Order forQuickCode() const {
-    Order other = *this;
+    Order other = forAnyLaunch();
     (specialisation.tool == Tool::Check ? other.specialisation.force_threads
                                         : other.specialisation.quick) = true;
     return other;
@@ -186,8 +195,9 @@ struct Library::State : std::enable_shared_from_this<State> {
   }
 
   // Takes the code from the cache instead if it is there once this process has its turn.
-  CodeResult compileNew(const Order& order, CheckedKernel* checked = nullptr) {
-    const auto& [engine, position, kernel, specialisation] = order;
+  // The code has no entry if the order's sample fails its guards.
+  CodeResult compileNew(const Order& order, std::shared_ptr<CheckedKernel> checked = nullptr) {
+    const auto& [engine, position, kernel, specialisation, sample] = order;
     const std::string name = key(order);
     const CacheTurn turn = name.empty() ? CacheTurn() : DiskCache().awaitTurn(name);
     if (auto code = fromCache(order)) return code;
@@ -195,9 +205,16 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (!program) return program.error();
 
     const auto start = Clock::now();
-    const auto compiled = compile(engine, **program, (*program)->kernels()[position],
-                                  specialisation, settings().cpu, Output::Object, checked);
+    const ptx::Kernel& parsed = (*program)->kernels()[position];
+    const auto begun = checked != nullptr ? Result(checked)
+                                          : checkFirst(engine, **program, parsed, specialisation);
+    if (!begun) return begun.error();
+    (*begun)->is_wanted = [&](const KernelTraits& traits) { return !order.failures(traits); };
+    const auto compiled = compile(engine, **program, parsed, specialisation, settings().cpu,
+                                  Output::Object, begun->get());
     if (!compiled) return compiled.error();
+    if (order.failures(compiled->traits))
+      return {std::make_shared<Code>(kernel.name, compiled->traits)};
     const std::string entry = pack(*compiled);
     const auto took = Clock::now() - start;
     auto code = unpack(engine, kernel, entry, took);
@@ -263,10 +280,7 @@ struct Library::State : std::enable_shared_from_this<State> {
     if (!code) return code;
     auto copy = std::make_shared<Code>(**code);
     copy->unguarded = whileLoaded([order](State& state, FailedGuards failed) {
-      Specialisation general = order.specialisation;
-      general.foreign |= failed.foreign;
-      general.aliased |= failed.aliased;
-      return state.code(order.kernel, general);
+      return state.code(order.kernel, failed.appliedTo(order.specialisation));
     });
     if (order.specialisation.tool == Tool::Check && copy->traits.tier == Tier::Vector) {
       copy->reporting = whileLoaded([checker = order.forQuickCode()](State& state) {
@@ -331,8 +345,22 @@ struct Library::State : std::enable_shared_from_this<State> {
         std::make_shared<StepwisePromotion>(order.kernel.name, cost, make_vectors, to_full));
   }
 
-  CodeResult makeFull(const Order& order, CheckedKernel* checked = nullptr) {
-    return complete(compileNew(order, checked), order);
+  // Stands for code with these traits, which is made only when a launch passes its guards.
+  CodeResult deferring(const KernelTraits& traits, const Order& order, const CodeResult& general) {
+    if (!general) return general;
+    auto code = std::make_shared<Code>(order.kernel.name, traits);
+    code->unguarded = [general](FailedGuards /*failed*/) { return general; };
+    code->deferred = [later = std::make_shared<Compilation>(fullCodeMaker(order.forAnyLaunch())),
+                      name = order.kernel.name] { return awaitCode(*later, name); };
+    return {std::move(code)};
+  }
+
+  CodeResult makeFull(const Order& order, std::shared_ptr<CheckedKernel> checked = nullptr) {
+    const CodeResult code = compileNew(order, std::move(checked));
+    if (!code || (*code)->entry != nullptr) return complete(code, order.forAnyLaunch());
+    const KernelTraits& traits = (*code)->traits;
+    keepValue(noteKey(order, "traits"), traits);
+    return deferring(traits, order, makeFull(order.without(order.failures(traits))));
   }
 
   std::function<CodeResult()> fullCodeMaker(const Order& order) {
@@ -341,7 +369,12 @@ struct Library::State : std::enable_shared_from_this<State> {
 
   // The best code that an earlier run has left, if any.
   std::optional<CodeResult> recall(const Order& order, bool may_be_quick) {
-    if (const auto full = fromDisk(order)) return complete(full, order);
+    if (const auto full = fromDisk(order)) return complete(full, order.forAnyLaunch());
+    const auto traits = recallValue<KernelTraits>(noteKey(order, "traits"));
+    if (const FailedGuards failed = traits ? order.failures(*traits) : FailedGuards{}) {
+      if (const auto general = recall(order.without(failed), false))
+        return deferring(*traits, order, *general);
+    }
     if (!may_be_quick) return std::nullopt;
     for (const Order& own : {order.forQuickVectorCode(), order.forQuickCode()}) {
       if (const auto quick = fromCache(own)) return promotable(quick, own, order);
@@ -365,8 +398,8 @@ struct Library::State : std::enable_shared_from_this<State> {
     variant.compilation =
         std::make_shared<Compilation>(whileLoaded([order, quick, begun = *checked](State& state) {
           const Order own = order.forQuickCode();
-          return quick ? state.promotable(state.compileNew(own, begun.get()), own, order)
-                       : state.makeFull(order, begun.get());
+          return quick ? state.promotable(state.compileNew(own, begun), own, order)
+                       : state.makeFull(order, begun);
         }));
     variant.compilation->start();
     return (*checked)->footprint.static_shared_bytes;
@@ -396,7 +429,7 @@ struct Library::State : std::enable_shared_from_this<State> {
 
   // With `wait`, a new variant is compiled in this call.
   Result<const Variant*> find(const ptx::Kernel& kernel, const Specialisation& specialisation,
-                              bool wait, bool may_be_quick) {
+                              bool wait, bool may_be_quick, const std::byte* parameters = nullptr) {
     const size_t position =
         (reinterpret_cast<uintptr_t>(&kernel) - reinterpret_cast<uintptr_t>(first_kernel)) /
         sizeof(ptx::Kernel);
@@ -412,7 +445,12 @@ struct Library::State : std::enable_shared_from_this<State> {
       // fewer compilations overlap its launches.
       wait = wait || specialisation.tool == Tool::Debug || profile::isRecording();
       variant = &variants[position].findOrMake(specialisation, [&] {
-        return makeVariant({**engine, position, kernel, specialisation}, wait, may_be_quick);
+        Order order{**engine, position, kernel, specialisation};
+        if (parameters != nullptr && !wait && specialisation.tool == Tool::None) {
+          order.sample =
+              std::make_shared<SampleArguments>(std::span(parameters, kernel.parameter_bytes));
+        }
+        return makeVariant(order, wait, may_be_quick);
       });
     }
     if (!variant->static_shared_bytes) return variant->static_shared_bytes.error();
@@ -445,11 +483,12 @@ Library::~Library() = default;
 Source& Library::source() const { return *state_->source; }
 
 Result<const Variant*> Library::request(const ptx::Kernel& kernel,
-                                        const Specialisation& specialisation) {
+                                        const Specialisation& specialisation,
+                                        const std::byte* parameters) {
   // One variant serves launches of all sizes.
   Specialisation full = specialisation;
   full.quick = false;
-  return state_->find(kernel, full, /*wait=*/false, specialisation.quick);
+  return state_->find(kernel, full, /*wait=*/false, specialisation.quick, parameters);
 }
 
 CodeResult Library::code(const ptx::Kernel& kernel, const Specialisation& specialisation) {

@@ -156,9 +156,11 @@ Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& k
       return Compiled{translation->traits, translation->reason, std::move(translation->program)};
     }
     llvm::Module& module = *translation->module.release();  // the context deletes it
-    Compiled compiled{translation->traits, translation->reason,
-                      output == Output::Nothing ? std::move(translation->shown)
-                                                : generate(module, target.machine(), output)};
+    const bool generates =
+        output != Output::Nothing && (!begun.is_wanted || begun.is_wanted(translation->traits));
+    Compiled compiled{
+        translation->traits, translation->reason,
+        generates ? generate(module, target.machine(), output) : std::move(translation->shown)};
     if (errors.empty()) {
       if (target.machine().getOptLevel() == level) Targets::giveBack(cpu, std::move(owner));
       return compiled;

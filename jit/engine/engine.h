@@ -2,6 +2,7 @@
 // own so that a process pays for LLVM only when it first runs a kernel.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ struct CheckedKernel {
   ptx::Footprint footprint;
   size_t instructions = 0;  // of PTX
   bool uses_cluster = false;
+  // If it is set and refuses the traits, no code is generated, which is most of the work.
+  std::function<bool(const KernelTraits&)> is_wanted;
 };
 
 // The address of a loaded object's entry. The object is unloaded with the last reference.

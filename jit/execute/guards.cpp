@@ -18,23 +18,23 @@ bool nullHasMargin() {
   return has;
 }
 
-uint64_t addressOf(const PointerGuard& guard, const Launch& launch) {
-  uint64_t address = 0;
-  std::memcpy(&address, launch.parameters + guard.offset, sizeof address);
-  return address;
+uint64_t wordAt(const std::byte* place) {
+  uint64_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  return word;
 }
 
-}  // namespace
-
-bool argumentsAreApart(const Guards& guards, const Launch& launch) {
+template <class FindAllocation>
+bool areApart(const Guards& guards, const std::byte* parameters, FindAllocation find_allocation) {
   struct Use {
     uint64_t allocation;
     bool written;
   };
   boost::container::static_vector<Use, std::tuple_size_v<decltype(guards.pointers)>> uses;
   for (const PointerGuard& guard : guards.all()) {
-    if (!guard.accessed || addressOf(guard, launch) == 0) continue;
-    const uint64_t allocation = allocationAt(addressOf(guard, launch));
+    const uint64_t address = wordAt(parameters + guard.offset);
+    if (!guard.accessed || address == 0) continue;
+    const uint64_t allocation = find_allocation(address);
     const auto clashes = [&](const Use& use) {
       return use.allocation == allocation && (use.written || guard.written);
     };
@@ -45,23 +45,51 @@ bool argumentsAreApart(const Guards& guards, const Launch& launch) {
   return true;
 }
 
-Result<const Code*> codeFor(const Code& code, const Launch& launch) {
-  const auto failed = checkGuards(code.traits.guards, launch);
-  if (!failed.foreign && !failed.aliased) return &code;
-  const auto general = code.unguarded(failed);
-  return general ? codeFor(**general, launch) : general.error();
-}
-
-FailedGuards checkGuards(const Guards& guards, const Launch& launch) {
+template <class FindAllocation>
+FailedGuards failuresOf(const Guards& guards, const std::byte* parameters,
+                        FindAllocation find_allocation) {
   const DeviceRange& device = deviceRange();
   const auto fails = [&](const PointerGuard& guard) {
-    const uint64_t address = addressOf(guard, launch);
+    const uint64_t address = wordAt(parameters + guard.offset);
     return (address & (guard.alignment - 1)) != 0 ||
            (guard.known && !device.contains(address) && (address != 0 || !nullHasMargin()));
   };
   return {.foreign = (guards.wide_margins && device.margin != kWideMargin) ||
                      std::ranges::any_of(guards.all(), fails),
-          .aliased = guards.apart && !argumentsAreApart(guards, launch)};
+          .aliased = guards.apart && !areApart(guards, parameters, find_allocation)};
+}
+
+}  // namespace
+
+bool argumentsAreApart(const Guards& guards, const Launch& launch) {
+  return areApart(guards, launch.parameters, allocationAt);
+}
+
+FailedGuards checkGuards(const Guards& guards, const Launch& launch) {
+  return failuresOf(guards, launch.parameters, allocationAt);
+}
+
+Result<const Code*> codeFor(const Code& code, const Launch& launch) {
+  const auto failed = checkGuards(code.traits.guards, launch);
+  if (!failed && !code.deferred) return &code;
+  const auto other = failed ? code.unguarded(failed) : code.deferred();
+  return other ? codeFor(**other, launch) : other.error();
+}
+
+SampleArguments::SampleArguments(std::span<const std::byte> parameters)
+    : parameters_(parameters.begin(), parameters.end()) {
+  for (size_t offset = 0; offset + sizeof(uint64_t) <= parameters.size();
+       offset += sizeof(uint64_t)) {
+    const uint64_t word = wordAt(&parameters[offset]);
+    allocations_[word] = allocationAt(word);
+  }
+}
+
+FailedGuards SampleArguments::check(const Guards& guards) const {
+  return failuresOf(guards, parameters_.data(), [&](uint64_t address) {
+    const auto known = allocations_.find(address);
+    return known != allocations_.end() ? known->second : 0;
+  });
 }
 
 }  // namespace heddle::jit

@@ -1,6 +1,10 @@
 // Checks, once for a launch, what a kernel's code takes for granted of its arguments.
 #pragma once
 
+#include <map>
+#include <span>
+#include <vector>
+
 #include "jit/code.h"
 #include "translator/abi.h"
 
@@ -12,5 +16,18 @@ bool argumentsAreApart(const Guards& guards, const Launch& launch);
 // The code, or else a more general variant whose guards the launch passes. That may have to be
 // compiled first. The library keeps it.
 Result<const Code*> codeFor(const Code& code, const Launch& launch);
+
+// The arguments of one launch, and the allocations that they lay in then. Later launches of a
+// kernel mostly fail the same guards as its first.
+class SampleArguments {
+ public:
+  explicit SampleArguments(std::span<const std::byte> parameters);
+
+  [[nodiscard]] FailedGuards check(const Guards& guards) const;
+
+ private:
+  std::vector<std::byte> parameters_;
+  std::map<uint64_t, uint64_t> allocations_;  // by address
+};
 
 }  // namespace heddle::jit

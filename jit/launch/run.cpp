@@ -39,8 +39,7 @@ std::optional<Fault> runChecked(const Code& code, Promotion* promotion, const La
 // Fitted code may have guards that the general code lacks, and no launch waits to get past those.
 const Code& fittedOrGeneral(const Code* fitted, const Code& general, const Launch& launch) {
   if (fitted == nullptr) return general;
-  const FailedGuards failed = checkGuards(fitted->traits.guards, launch);
-  return failed.foreign || failed.aliased ? general : *fitted;
+  return checkGuards(fitted->traits.guards, launch) ? general : *fitted;
 }
 
 std::optional<Fault> runChosen(const Code& general, const Launch& launch, const RunOptions& options,

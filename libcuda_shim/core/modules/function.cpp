@@ -39,8 +39,9 @@ int blocksByRegisters(const Function& function, int threads) {
 
 }  // namespace
 
-Expected<const jit::Variant*> Function::request(const Specialisation& specialisation) {
-  const auto variant = module_->library().compiler().request(source_, specialisation);
+Expected<const jit::Variant*> Function::request(const Specialisation& specialisation,
+                                                const std::byte* parameters) {
+  const auto variant = module_->library().compiler().request(source_, specialisation, parameters);
   if (!variant) return report(variant.error());
   // The variant's own count is never less than the source's, and costs nothing to ask for.
   if (jit::staticSharedBytesOf(**variant) <= GpuModel::kDefaultSharedBytes) return *variant;

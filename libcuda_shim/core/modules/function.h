@@ -27,7 +27,8 @@ class Function : public Object {
 
   // Checks the kernel and has it compiled: see jit::Library::request. A failure that the PTX causes
   // is logged once; after any other, the next call tries again.
-  Expected<const jit::Variant*> request(const Specialisation& specialisation);
+  Expected<const jit::Variant*> request(const Specialisation& specialisation,
+                                        const std::byte* parameters);
 
   // Both APIs number attributes alike.
   Status getAttribute(int& value, int attribute);

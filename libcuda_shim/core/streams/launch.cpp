@@ -110,7 +110,7 @@ Status prepareLaunch(KernelLaunch& launch, Function& function, const LaunchShape
   if (!cluster) return cluster.status();
   launch.arguments = Arguments(function.source().parameter_bytes);
   HEDDLE_CHECK(packArguments(launch.arguments.data(), function.source(), arguments));
-  const auto variant = function.request(specialisationFor(in_blocks));
+  const auto variant = function.request(specialisationFor(in_blocks), launch.arguments.data());
   if (!variant) return variant.status();
   HEDDLE_CHECK(
       checkResidence(function, in_blocks, static_cast<int>(jit::staticSharedBytesOf(**variant))));

@@ -22,11 +22,13 @@ namespace heddle::jit {
 struct FailedGuards {
   bool foreign = false;
   bool aliased = false;
+  bool tall = false;
 
-  explicit operator bool() const { return foreign || aliased; }
+  explicit operator bool() const { return foreign || aliased || tall; }
   [[nodiscard]] Specialisation appliedTo(Specialisation specialisation) const {
     specialisation.foreign |= foreign;
     specialisation.aliased |= aliased;
+    specialisation.tall |= tall;
     return specialisation;
   }
 };

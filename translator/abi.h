@@ -105,12 +105,16 @@ struct PointerGuard {
   bool written : 1 = false;
 };
 
+inline constexpr uint32_t kKeptRungs = 5;  // of a ladder: see optimise/ladders.cpp
+
 // Each launch checks these. If one fails, it runs code that does without: see Specialisation.
 struct Guards {
   std::array<PointerGuard, 48> pointers{};
   uint8_t count = 0;
   bool wide_margins = false;  // device memory has kWideMargin
   bool apart = false;         // the arguments are apart
+  uint8_t ladder_count = 0;
+  std::array<uint16_t, 4> ladders{};  // the offsets of 32-bit arguments of at most kKeptRungs
 
   [[nodiscard]] std::span<const PointerGuard> all() const { return {pointers.data(), count}; }
   // The guard of a word, which is added if it is new. Null if there is no room.

@@ -57,9 +57,10 @@ struct Specialisation {
   Tool tool = Tool::None;  // any other decides the tier
   // For launches that fail the Guards of the usual code. If `foreign`, an argument may be
   // misaligned or point outside device memory's range. If `aliased`, arguments may share an
-  // allocation.
+  // allocation. If `tall`, an argument may count more than kKeptRungs.
   bool foreign = false;
   bool aliased = false;
+  bool tall = false;
   bool quick = false;       // the code may be slow, if that makes it quick to compile
   Pass show = Pass::None;   // the one whose result people want to read
   std::vector<Size> sizes;  // that the code is fitted to

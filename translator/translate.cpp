@@ -62,6 +62,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   } else if (is_full) {
     optimise::findSizes(kernel, traits);
   }
+  if (!specialisation.tall) optimise::shortenLadders(kernel, traits);
   optimise::keepFlushingOperations(module);
   // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
   const bool allocates = llvm::any_of(
@@ -216,6 +217,8 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
   if (chosen.tool == Tool::Profile) chosen.gang_width = kWarpSize;
   // Code for any block stands in where nothing may be compiled, so it can have no guards.
   if (chosen.block == kAnyBlock) chosen.foreign = chosen.aliased = true;
+  // The tools show all of a kernel, and the threads tier is what the others are compared with.
+  chosen.tall |= chosen.tool != Tool::None || chosen.force_threads;
   if (chosen.tool == Tool::Check) {
     chosen.force_threads |= lowered.uses_cluster || !check::mayScreen(*lowered.module);
   }

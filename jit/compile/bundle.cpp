@@ -42,7 +42,7 @@ std::string keyOf(const Engine& engine, const std::string& program_digest, const
 
 Specialisation specialisationFor(const Dim3& block) {
   const bool any = block == kAnyBlock;
-  return {.block = block, .force_threads = any, .large = any};
+  return {.block = block, .force_threads = any, .large = any, .tall = true};
 }
 
 // Removes and returns the first `size` bytes, or all that there are.
@@ -198,7 +198,8 @@ std::optional<std::string_view> BundledKernel::find(const Dim3& block) const {
   return std::nullopt;
 }
 
-std::optional<std::string_view> BundledKernel::exact(const Specialisation& specialisation) const {
+std::optional<std::string_view> BundledKernel::exact(Specialisation specialisation) const {
+  specialisation.tall = true;
   if (specialisation != specialisationFor(specialisation.block)) return std::nullopt;
   return find(specialisation.block);
 }

@@ -54,7 +54,7 @@ struct BundledKernel {
   const ptx::Kernel& kernel;
 
   // The entry that was made for just this specialisation.
-  [[nodiscard]] std::optional<std::string_view> exact(const Specialisation& specialisation) const;
+  [[nodiscard]] std::optional<std::string_view> exact(Specialisation specialisation) const;
   // The entry that suits every launch, unless a tool is in use. Warns that it is the slow one.
   [[nodiscard]] std::optional<std::string_view> fallback(
       const Specialisation& specialisation) const;

@@ -18,8 +18,9 @@ bool nullHasMargin() {
   return has;
 }
 
-uint64_t wordAt(const std::byte* place) {
-  uint64_t word = 0;
+template <class Word = uint64_t>
+Word wordAt(const std::byte* place) {
+  Word word = 0;
   std::memcpy(&word, place, sizeof word);
   return word;
 }
@@ -54,9 +55,14 @@ FailedGuards failuresOf(const Guards& guards, const std::byte* parameters,
     return (address & (guard.alignment - 1)) != 0 ||
            (guard.known && !device.contains(address) && (address != 0 || !nullHasMargin()));
   };
-  return {.foreign = (guards.wide_margins && device.margin != kWideMargin) ||
-                     std::ranges::any_of(guards.all(), fails),
-          .aliased = guards.apart && !areApart(guards, parameters, find_allocation)};
+  const auto is_tall = [&](uint16_t offset) {
+    return wordAt<uint32_t>(parameters + offset) > kKeptRungs;
+  };
+  return {
+      .foreign = (guards.wide_margins && device.margin != kWideMargin) ||
+                 std::ranges::any_of(guards.all(), fails),
+      .aliased = guards.apart && !areApart(guards, parameters, find_allocation),
+      .tall = std::ranges::any_of(std::span(guards.ladders).first(guards.ladder_count), is_tall)};
 }
 
 }  // namespace

@@ -14,13 +14,14 @@ constexpr uint32_t kPlaces = kPageBytes / 8 - 4;
 }  // namespace
 
 void ShortcutWriter::shortcut() {
-  switch (below(13)) {
+  switch (below(14)) {
     case 0 ... 2: return mapRecord();
     case 3: return fuseHalves();
     case 4 ... 5: return raise();
     case 6: return oneIn(2) ? divideCounter() : readScale();
     case 7 ... 9: return claimPlaces();
     case 10 ... 11: return scanCell();
+    case 12: return climbLadder();
     default: return packLanes();
   }
 }
@@ -99,6 +100,20 @@ void ShortcutWriter::divideCounter() {
          [&](auto at) { load(".global", 4, at(0)); });
   emit("add.s32", {counter, counter, number(blockThreads())});
   jumpIf(test("lt.s32", {counter, number(below(3 * blockThreads()))}), head);
+}
+
+// An unrolled loop that leaves at an argument's count, or near it. One argument is small.
+void ShortcutWriter::climbLadder() {
+  const Text argument = any({"%a", "%a", "%a", "%b"});
+  const Text count =
+      oneIn(2) ? argument : word("min.u32", {word("add.s32", {argument, any({"-1", "1"})}), "24"});
+  const Text end = fresh("L");
+  for (uint32_t rung = 0; rung < 24; ++rung) {
+    jumpIf(test(any({"eq.u32", "le.u32"}), {oneIn(96) ? "%lane" : count, number(rung)}), end);
+    absorb(word("mad.lo.s32", {word("xor.b32", {word("shr.u32", {variable(), "3"}), "%g"}),
+                               constant(), word("shl.b32", {variable(), "1"})}));
+  }
+  place(end);
 }
 
 // Groups of a few threads share an element, up to the page's end, and now and then out of order.

@@ -29,6 +29,7 @@ class ShortcutWriter : public HopperWriter {
   void scanCell();
   void packLanes();
   void readScale();
+  void climbLadder();
   void butterfly(const Text& mask);
   void pollTogether(const Text& mask);
   void loadMatrix();

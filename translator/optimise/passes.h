@@ -43,7 +43,8 @@ class Pipeline {
 // Folds the block's size, and gives thread and block ids their ranges.
 void specialise(llvm::Module& module, const Specialisation& specialisation);
 
-// These two need the kernel's registers promoted.
+// These three need the kernel's registers promoted.
+void shortenLadders(llvm::Function& kernel, KernelTraits& traits);
 void findSizes(const llvm::Function& kernel, KernelTraits& traits);
 void fitToSizes(llvm::Function& kernel, llvm::ArrayRef<Size> sizes, const KernelTraits& traits);
 // Finds the indices that those sizes keep far from their wrap: see kSmallIndex.

@@ -13,6 +13,7 @@
 #include <stdexcept>
 
 #include "translator/base/platform/cpu.h"
+#include "translator/ir/huge.h"
 #include "translator/lower/lower.h"
 #include "translator/target/target.h"
 
@@ -67,25 +68,14 @@ void keepError(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   diagnostic->print(printer);
 }
 
-// LLVM's usual register allocator takes time in proportion to a function's blocks times its values:
-// minutes for ten times this much. Its fast one is linear, and keeps values in memory between
-// blocks.
-bool isTooLargeToOptimise(const llvm::Module& module) {
-  constexpr uint64_t kMostBlocks = 8000;
-  constexpr uint64_t kLargestProduct = 150'000'000;
-  return llvm::any_of(module, [](const llvm::Function& each) {
-    const uint64_t blocks = each.size();
-    return blocks > kMostBlocks || blocks * each.getInstructionCount() > kLargestProduct;
-  });
-}
-
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine, Output output) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   if (output == Output::Llvm) {
     module.print(stream, nullptr);
   } else {
-    if (isTooLargeToOptimise(module)) machine.setOptLevel(llvm::CodeGenOptLevel::None);
+    if (llvm::any_of(module, ir::isTooLargeToOptimise))
+      machine.setOptLevel(llvm::CodeGenOptLevel::None);
     // A large frame must not step over the guard at the end of its stack.
     for (auto& function : module) {
       if (!function.isDeclaration()) function.addFnAttr("probe-stack", "inline-asm");

@@ -16,6 +16,7 @@ endforeach()
 foreach(model 7.5 8.0 8.9 9.0 12.0)
   heddle_driver_test(models.${model} models HEDDLE_GPU=${model})
 endforeach()
+heddle_driver_test(static_shared_limit.9.0 static_shared_limit HEDDLE_GPU=9.0)
 heddle_driver_test(missing_body.9.0 missing_body HEDDLE_GPU=9.0)
 
 foreach(name cache_variables gcc_openacc_async)

@@ -19,6 +19,7 @@
 #include "translator/gangs/widen/narrow_loads.h"
 #include "translator/gangs/widen/transpositions.h"
 #include "translator/gangs/widen/widen.h"
+#include "translator/ir/huge.h"
 
 namespace heddle::gangs {
 namespace {
@@ -28,13 +29,6 @@ constexpr std::string_view kTidy =
     "globaldce";
 // A recursive function may be left, whose only calls have proved dead.
 constexpr std::string_view kQuickTidy = "globaldce,function(promote,adce,simplifycfg)";
-
-// LLVM's passes that move code take more than linear time on such a function, and its values will
-// lie in memory anyway.
-bool isHuge(const llvm::Function& function) {
-  constexpr size_t kMostBlocks = 8000;
-  return function.size() > kMostBlocks && function.getInstructionCount() > 20 * kMostBlocks;
-}
 
 // LLVM would leave spilled vectors lying across cache lines.
 void alignSpills(llvm::Function& function) {
@@ -149,7 +143,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   alignSpills(*module.getFunction(kEntryName));
   module.setDataLayout(pipeline.target.machine().createDataLayout());
   pipeline.finish(Pass::Widen, module);
-  const bool hurries = specialisation.quick || llvm::any_of(module, isHuge);
+  const bool hurries = specialisation.quick || llvm::any_of(module, ir::isTooLargeToTidy);
   pipeline.run(module, hurries ? kQuickTidy : kTidy);
   if (joined) pipeline.run(module, "function(early-cse,loop-mssa(licm),sink)");
   for (llvm::Function& function : module) {

@@ -17,8 +17,18 @@ class Value;
 
 namespace heddle::target {
 
-// How many products of bytes one instruction sums: see Target::dotBytePairs and Target::dotBytes.
+// How many products of bytes one instruction sums.
 enum class ByteSums : uint8_t { None, Pairs, Words };
+
+// A vector of words with four bytes each.
+struct Bytes {
+  // Small bytes are below 128, as quantised weights often are, and so serve as either other kind.
+  enum class Kind : uint8_t { Small, Unsigned, Signed };
+  static constexpr uint32_t kTops = 0x80808080;
+
+  llvm::Value* words;
+  Kind kind;
+};
 
 // What the cost model needs to know.
 struct Vectors {
@@ -55,14 +65,9 @@ class Target {
   // Picks 32-bit elements from a power of two of vectors, by indices whose upper bits are ignored.
   static llvm::Value* permute(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> sources,
                               llvm::Value* indices);
-  // For each word, the sum of the products of its four bytes in the two vectors.
-  static llvm::Value* dotBytes(llvm::IRBuilderBase& builder, llvm::Value* unsigned_bytes,
-                               llvm::Value* signed_bytes);
-  // The same for each half of a word and its two bytes. The sum saturates.
-  static llvm::Value* dotBytePairs(llvm::IRBuilderBase& builder, llvm::Value* unsigned_bytes,
-                                   llvm::Value* signed_bytes);
-  // For each word, the sum of the products of its two signed halves.
-  static llvm::Value* dotHalves(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b);
+  // For each word, the sum of the products of its four bytes. Unless their kinds are equal,
+  // that of `a` comes first.
+  static llvm::Value* dotBytes(llvm::IRBuilderBase& builder, ByteSums sums, Bytes a, Bytes b);
   // Intrinsic::OddFma, of floats or of one vector of them each.
   static llvm::Value* oddFma(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Value*> operands);
   // Brings in instructions that LLVM does not choose by itself. It runs last.

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Support/SaveAndRestore.h>
 
+#include "translator/gangs/widen/set_bits.h"
 #include "translator/ir/verify.h"
 
 namespace heddle::gangs {
@@ -299,18 +300,18 @@ Value* Gang::placeBits(Value* flags, unsigned part) {
   return builder.CreateShl(builder.CreateZExt(bits, maskType()), uint64_t{part} * lanes());
 }
 
+Value* Gang::joinBits(ArrayRef<Value*> flags) {
+  Value* result = Constant::getNullValue(maskType());
+  for (const auto [part, vector] : enumerate(flags)) {
+    if (possible(part * lanes(), lanes()) == 0) continue;
+    result = builder.CreateOr(placeBits(vector, part), result);
+  }
+  return result;
+}
+
 Value* Gang::bits(const Value* value) {
   if (Value* known = find(value).mask.bits) return known;
-  Value* result = nullptr;
-  if (!shapes[value].varying()) {
-    result = regularBits(value);
-  } else {
-    result = Constant::getNullValue(maskType());
-    for (const auto [part, vector] : enumerate(parts(value))) {
-      if (possible(part * lanes(), lanes()) == 0) continue;
-      result = builder.CreateOr(placeBits(vector, part), result);
-    }
-  }
+  Value* result = shapes[value].varying() ? joinBits(parts(value)) : regularBits(value);
   return find(value).mask.bits = result;
 }
 
@@ -438,20 +439,11 @@ void Gang::forActiveLanes(function_ref<void(Value*)> body) {
 }
 
 void Gang::forLanes(Value* lanes, function_ref<void(Value*, Value*)> body) {
-  BasicBlock* before = builder.GetInsertBlock();
   BasicBlock* loop = newBlock("lane");
   builder.CreateBr(loop);
-  builder.SetInsertPoint(loop);
-  PHINode* left = builder.CreatePHI(maskType(), 2);
-  left->addIncoming(lanes, before);
-  Value* current = builder.CreateZExtOrTrunc(
-      builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()),
-      builder.getInt64Ty());
-  Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(maskType(), 1)));
-  body(current, rest);
-  left->addIncoming(rest, builder.GetInsertBlock());
+  Value* again = forSetBits(builder, loop, lanes, body);
   BasicBlock* after = newBlock("lanes.done");
-  builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
+  builder.CreateCondBr(again, loop, after);
   builder.SetInsertPoint(after);
 }
 

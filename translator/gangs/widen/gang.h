@@ -84,6 +84,7 @@ class Gang {
   llvm::Value* partMask(llvm::Value* mask, unsigned part);
   // The reverse: a mask with only that part's lanes.
   llvm::Value* placeBits(llvm::Value* flags, unsigned part);
+  llvm::Value* joinBits(llvm::ArrayRef<llvm::Value*> flags);  // of all parts
   void forgetPartMasks() { part_masks_.clear(); }
 
   // Reading is cached, so it must happen where it dominates the rest of the block.

@@ -146,11 +146,10 @@ void updateEachLane(Gang& gang, const AtomicRMWInst& atomic) {
 
 void updateNonzeroLanes(Gang& gang, const AtomicRMWInst& atomic) {
   IRBuilderBase& builder = gang.builder;
-  Value* lanes = Constant::getNullValue(gang.maskType());
-  for (const auto [part, operand] : enumerate(gang.parts(atomic.getValOperand()))) {
-    lanes = builder.CreateOr(lanes, gang.placeBits(builder.CreateIsNotNull(operand), part));
-  }
-  gang.forSomeLanes(builder.CreateAnd(builder.CreateFreeze(lanes), gang.mask()),
+  Values nonzero;
+  for (Value* operand : gang.parts(atomic.getValOperand()))
+    nonzero.push_back(builder.CreateIsNotNull(operand));
+  gang.forSomeLanes(builder.CreateAnd(gang.joinBits(nonzero), gang.mask()),
                     [&] { updateEachLane(gang, atomic); });
 }
 

@@ -5,6 +5,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "translator/gangs/widen/set_bits.h"
+
 namespace heddle::gangs {
 namespace {
 
@@ -14,25 +16,6 @@ bool isNarrowLoad(const Instruction& instruction) {
   using namespace PatternMatch;
   return match(&instruction, m_Intrinsic<llvm::Intrinsic::masked_load>()) &&
          instruction.getType()->getScalarSizeInBits() < 32;
-}
-
-// Fills the empty block `loop` with a copy of the wanted elements, of which there are some.
-void copyElements(BasicBlock* loop, BasicBlock* after, const Instruction& load, Value* wanted,
-                  Value* buffer) {
-  IRBuilder<> builder(loop);
-  Type* element = load.getType()->getScalarType();
-  PHINode* left = builder.CreatePHI(wanted->getType(), 2);
-  left->addIncoming(wanted, loop->getSinglePredecessor());
-  Value* index = builder.CreateZExtOrTrunc(
-      builder.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, builder.getTrue()),
-      builder.getInt64Ty());
-  Value* source = builder.CreateGEP(element, load.getOperand(0), index);
-  builder.CreateStore(builder.CreateAlignedLoad(element, source, Align(1)),
-                      builder.CreateGEP(element, buffer, index));
-  Value* rest =
-      builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(left->getType(), 1)));
-  left->addIncoming(rest, loop);
-  builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
 }
 
 void expand(Instruction& load, Value* buffer) {
@@ -56,7 +39,13 @@ void expand(Instruction& load, Value* buffer) {
   Value* usual = builder.CreateSelect(wants_some, pointer, buffer);
   builder.CreateCondBr(builder.CreateLogicalAnd(wants_some, crosses), loop, after,
                        MDBuilder(load.getContext()).createUnlikelyBranchWeights());
-  copyElements(loop, after, load, wanted, buffer);
+  Value* again = forSetBits(builder, loop, wanted, [&](Value* index, Value* /*rest*/) {
+    Type* element = type->getElementType();
+    Value* own =
+        builder.CreateAlignedLoad(element, builder.CreateGEP(element, pointer, index), Align(1));
+    builder.CreateStore(own, builder.CreateGEP(element, buffer, index));
+  });
+  builder.CreateCondBr(again, loop, after);
 
   builder.SetInsertPoint(&load);
   PHINode* source = builder.CreatePHI(pointer->getType(), 2);

@@ -122,19 +122,9 @@ llvm::Value* Target::permute(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::
   return builder.CreateBitCast(result, words);
 }
 
-llvm::Value* Target::dotBytes(llvm::IRBuilderBase& /*builder*/, llvm::Value* /*unsigned_bytes*/,
-                              llvm::Value* /*signed_bytes*/) {
+llvm::Value* Target::dotBytes(llvm::IRBuilderBase& /*builder*/, ByteSums /*sums*/, Bytes /*a*/,
+                              Bytes /*b*/) {
   llvm::report_fatal_error("neither level of this CPU multiplies signed by unsigned bytes");
-}
-
-llvm::Value* Target::dotBytePairs(llvm::IRBuilderBase& builder, llvm::Value* unsigned_bytes,
-                                  llvm::Value* signed_bytes) {
-  return dotBytes(builder, unsigned_bytes, signed_bytes);
-}
-
-llvm::Value* Target::dotHalves(llvm::IRBuilderBase& /*builder*/, llvm::Value* /*a*/,
-                               llvm::Value* /*b*/) {
-  llvm::report_fatal_error("NEON has no sum of the products of a word's halves");
 }
 
 llvm::Value* Target::oddFma(llvm::IRBuilderBase& /*builder*/,

@@ -47,17 +47,6 @@ bool has(const llvm::TargetMachine& machine, llvm::StringRef features) {
   return machine.getMCSubtargetInfo()->checkFeatures(features);
 }
 
-// Calls the one of three intrinsics that suits the vectors' size: 128, 256 or 512 bits.
-llvm::Value* callBySize(llvm::IRBuilderBase& builder, std::array<llvm::Intrinsic::ID, 3> ids,
-                        llvm::SmallVector<llvm::Value*, 3> operands) {
-  const auto id = ids[llvm::Log2_64(operands[0]->getType()->getPrimitiveSizeInBits() / 128)];
-  const llvm::FunctionType* type = llvm::Intrinsic::getType(builder.getContext(), id);
-  for (const auto [operand, wanted] : llvm::zip(operands, type->params())) {
-    operand = builder.CreateBitCast(operand, wanted);
-  }
-  return builder.CreateIntrinsic(id, operands);
-}
-
 }  // namespace
 
 void initialise() {
@@ -118,28 +107,6 @@ llvm::Value* Target::permute(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::
       builder.CreateIsNeg(builder.CreateShl(indices, 31 - llvm::Log2_64(half * lanes)));
   return builder.CreateSelect(upper, permute(builder, sources.drop_front(half), indices),
                               permute(builder, sources.take_front(half), indices));
-}
-
-llvm::Value* Target::dotBytes(llvm::IRBuilderBase& builder, llvm::Value* unsigned_bytes,
-                              llvm::Value* signed_bytes) {
-  using namespace llvm::Intrinsic;
-  return callBySize(
-      builder, {x86_avx512_vpdpbusd_128, x86_avx512_vpdpbusd_256, x86_avx512_vpdpbusd_512},
-      {llvm::Constant::getNullValue(signed_bytes->getType()), unsigned_bytes, signed_bytes});
-}
-
-llvm::Value* Target::dotBytePairs(llvm::IRBuilderBase& builder, llvm::Value* unsigned_bytes,
-                                  llvm::Value* signed_bytes) {
-  using namespace llvm::Intrinsic;
-  return callBySize(builder,
-                    {x86_ssse3_pmadd_ub_sw_128, x86_avx2_pmadd_ub_sw, x86_avx512_pmaddubs_w_512},
-                    {unsigned_bytes, signed_bytes});
-}
-
-llvm::Value* Target::dotHalves(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b) {
-  using namespace llvm::Intrinsic;
-  return callBySize(builder, {x86_sse2_pmadd_wd, x86_avx2_pmadd_wd, x86_avx512_pmaddw_d_512},
-                    {a, b});
 }
 
 // Of the results that are rounded down and up, an inexact one has just one that is odd.

@@ -32,20 +32,14 @@ struct Multiplication {
     return {rowsOf(a, transposes(of_a)), rowsOf(b, transposes(of_b))};
   }
 
-  // Where C has entries that the product lacks, the result has them too.
-  [[nodiscard]] Computed run(const Job& job, const Scaling& scaling) const {
+  [[nodiscard]] Computed run(const Job& job, Type compute) const {
     const auto [left, right] = patterns(job);
     a.checkValues(job, Use::Read);
     b.checkValues(job, Use::Read);
     Computed result;
-    scaling.withFactors(job, [&]<class T>(Factors<T> factors) {
-      result = productOf<T>(factors.alpha, {left, StagedValues<T>(a, left, conjugates(of_a)).data},
+    withWorkType(compute, [&]<class T>(T /*zero*/) {
+      result = productOf<T>({left, StagedValues<T>(a, left, conjugates(of_a)).data},
                             {right, StagedValues<T>(b, right, conjugates(of_b)).data});
-      if (factors.beta == 0 || c.count == 0) return;
-      c.check(job);
-      const Rows old = rowsOf(c);
-      result = sumOf<T>({1, factors.beta}, {result.rows, result.values.data<T>()},
-                        {old, StagedValues<T>(c, old).data});
     });
     return result;
   }
@@ -114,7 +108,18 @@ Status compute(Handle* handle, Operation of_a, Operation of_b, const void* alpha
   HEDDLE_SPARSE_CHECK(scaling.validate({a->type, b->type, c->type}));
   if (buffer == nullptr) return giveResult(size, kBufferBytes);
   steps->compute = type;
-  return findResult(*handle, *steps, *c, [=](const Job& job) { return product.run(job, scaling); });
+  return findResult(*handle, *steps, *c, [=](const Job& job) { return product.run(job, type); });
+}
+
+// C's values are those of the product's pattern, whatever its own was.
+void addProduct(const Job& job, const Computed& product, const Scaling& scaling, const Sparse& c) {
+  c.checkValues(job, Use::Write);
+  scaling.withFactors(job, [&]<class T>(Factors<T> factors) {
+    const StagedValues<T> old(c, product.rows);
+    const T* terms = product.values.data<T>();
+    for (int64_t at = 0; at < product.rows.count; ++at) factors.update(old.data[at], terms[at]);
+    old.writeBack();
+  });
 }
 
 Status checkResult(const Steps& steps, const Sparse& c) {
@@ -123,13 +128,15 @@ Status checkResult(const Steps& steps, const Sparse& c) {
                  "needs the earlier steps first, on the same matrices");
 }
 
-Status copy(Handle* handle, Operation, Operation, const void*, const Sparse*, const Sparse*,
-            const void*, Sparse* c, Type /*compute*/, int /*algorithm*/, Steps* steps) {
+// As on a GPU, only this step applies the factors.
+Status copy(Handle* handle, Operation, Operation, const void* alpha, const Sparse*, const Sparse*,
+            const void* beta, Sparse* c, Type /*compute*/, int /*algorithm*/, Steps* steps) {
   HEDDLE_SPARSE_CHECK(checkResult(*steps, *c));
-  HEDDLE_SPARSE_CHECK(checkTypes(steps->compute, {c->type}));
-  return submit(*handle, [steps = *steps, c = *c](const Job& job) {
-    storePattern(job, steps.result->rows, c);
-    storeComputedValues(job, *steps.result, steps.compute, c);
+  const Scaling scaling(*handle, steps->compute, alpha, beta);
+  HEDDLE_SPARSE_CHECK(scaling.validate({c->type}));
+  return submit(*handle, [result = steps->result, scaling, c = *c](const Job& job) {
+    storePattern(job, result->rows, c);
+    addProduct(job, *result, scaling, c);
   });
 }
 
@@ -145,7 +152,7 @@ Status findPattern(Handle* handle, Operation of_a, Operation of_b, const Sparse*
   steps->compute = kS;
   return findResult(*handle, *steps, *c, [=](const Job& job) {
     const auto [left, right] = product.patterns(job);
-    return productOf<float>(0, {left}, {right});
+    return productOf<float>({left}, {right});
   });
 }
 
@@ -167,10 +174,10 @@ Status computeAgain(Handle* handle, Operation of_a, Operation of_b, const void* 
   HEDDLE_SPARSE_CHECK(scaling.validate({a->type, b->type, c->type}));
   HEDDLE_SPARSE_CHECK(checkResult(*steps, *c));
   return submit(*handle, [=](const Job& job) {
-    const Computed result = product.run(job, scaling);
+    const Computed result = product.run(job, type);
     if (result.rows.count != product.c.count)
       throw BadArray{"was given a matrix with a new pattern"};
-    storeComputedValues(job, result, type, product.c);
+    addProduct(job, result, scaling, product.c);
   });
 }
 

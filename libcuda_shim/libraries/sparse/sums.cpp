@@ -132,7 +132,7 @@ Computed sumOf(Factors<T> factors, Operand<T> a, Operand<T> b) {
 }
 
 template <class T>
-Computed productOf(T alpha, Operand<T> a, Operand<T> b) {
+Computed productOf(Operand<T> a, Operand<T> b) {
   Computed product{Rows::ofSize(a.rows.height, b.rows.width)};
   Rows& rows = product.rows;
   const Narrowed narrowed(b.rows);
@@ -158,7 +158,7 @@ Computed productOf(T alpha, Operand<T> a, Operand<T> b) {
       });
       met.takeEach([&](int64_t column) {
         rows.columns.set(at, narrowed.originalOf(column));
-        product.values.data<T>()[at++] = alpha * std::exchange(sums[column], 0);
+        product.values.data<T>()[at++] = std::exchange(sums[column], 0);
       });
     }
   });
@@ -175,7 +175,7 @@ void storeComputedValues(const Job& job, const Computed& computed, Type compute,
 
 #define HEDDLE_INSTANTIATE(T)                                  \
   template Computed sumOf(Factors<T>, Operand<T>, Operand<T>); \
-  template Computed productOf(T, Operand<T>, Operand<T>)
+  template Computed productOf(Operand<T>, Operand<T>)
 HEDDLE_INSTANTIATE(float);
 HEDDLE_INSTANTIATE(double);
 HEDDLE_INSTANTIATE(ComplexFloat);

@@ -22,7 +22,7 @@ struct Operand {
 template <class T>
 Computed sumOf(Factors<T> factors, Operand<T> a, Operand<T> b);
 template <class T>
-Computed productOf(T alpha, Operand<T> a, Operand<T> b);
+Computed productOf(Operand<T> a, Operand<T> b);
 
 // Writes the values to the program's matrix, in its own type.
 void storeComputedValues(const Job& job, const Computed& computed, Type compute, const Sparse& to);

@@ -99,9 +99,13 @@ class Sampler {
     slice_ = std::max<int64_t>(std::min<int64_t>(layer, layers - 1), 0) * (isCube() ? kFaces : 1);
   }
 
+  // Integer coordinates know no address modes.
   uint32_t fetch(Index index, float level) {
     level_ = &texture_.levels[static_cast<size_t>(confine(level, 0, lastLevel()))];
-    for (size_t axis = 0; axis < axes(); ++axis) index[axis] += offset(axis);
+    for (size_t axis = 0; axis < axes(); ++axis) {
+      index[axis] += offset(axis);
+      if (index[axis] < 0 || index[axis] >= level_->size[axis]) return 0;
+    }
     return texel(index);
   }
 

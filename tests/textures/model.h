@@ -48,7 +48,11 @@ class Model {
   [[nodiscard]] double read(const Form& form, const Probe& p, int index) const {
     Place at{form, {p.x, p.y, p.z}, 0, form.gathered < 0 ? index : form.gathered};
     if (form.layered) at.slice = first_layer + std::min(p.layer, layers - 1);
-    if (form.integers) return texel(levels[0], at, {p.i, p.j, p.k});
+    if (form.integers) {
+      const auto [width, height, depth] = levels[0].size;
+      const bool inside = p.i >= 0 && p.i < width && (form.axes < 2 || (p.j >= 0 && p.j < height));
+      return inside ? texel(levels[0], at, {p.i, p.j, p.k}) : 0;
+    }
     if (form.cube) at = onFace(at);
     if (form.gathered >= 0) {
       auto corner = cornerOf(levels[0], at, 0.5).first;

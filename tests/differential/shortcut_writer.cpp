@@ -17,7 +17,8 @@ void ShortcutWriter::shortcut() {
   switch (below(14)) {
     case 0 ... 2: return mapRecord();
     case 3: return fuseHalves();
-    case 4 ... 5: return raise();
+    case 4: return raise();
+    case 5: return exponentiate();
     case 6: return oneIn(2) ? divideCounter() : readScale();
     case 7 ... 9: return claimPlaces();
     case 10 ... 11: return scanCell();
@@ -87,6 +88,22 @@ void ShortcutWriter::raise() {
   const Text term = oneIn(2) ? "0f3F800000" : any({"0f00800000", "0f80800001", "0f00000000"});
   const Text inverse = word("rcp.approx.ftz.f32", {word("add.rn.f32", {power, term})});
   absorb(word("fma.rn.f32", {inverse, oneIn(4) ? "0f7E000000" : "0fC0000000", term}));
+}
+
+// The steps of expf, with results from zero to infinity.
+void ShortcutWriter::exponentiate() {
+  const Text flush = any({".f32", ".ftz.f32"});
+  const Text x = smallReal();
+  const Text unit =
+      word("cvt.sat.f32.f32", {word("fma.rn" + flush, {x, "0f3BBB989D", "0f3F000000"})});
+  const Text whole = word("fma.rm" + flush, {unit, "0f437C0000", "0f4B400001"});
+  const Text minus = word("neg.f32", {word("add" + flush, {whole, "0fCB40007F"})});
+  const Text high = word("fma.rn" + flush, {x, "0f3FB8AA3B", minus});
+  const Text scale = word("shl.b32", {whole, "23"});
+  const Text rest = word("ex2.approx.ftz.f32", {word("fma.rn" + flush, {x, "0f32A57060", high})});
+  absorb(oneIn(2) ? word("mul" + flush, {rest, scale})
+                  : word("fma.rn" + flush, {scale, rest, smallReal()}));
+  if (oneIn(8)) absorb(scale);
 }
 
 // A counter that starts at the thread's id is negative only if its start is moved back.

@@ -24,6 +24,7 @@ class ShortcutWriter : public HopperWriter {
   void mapRecord();
   void fuseHalves();
   void raise();
+  void exponentiate();
   void divideCounter();
   void claimPlaces();
   void scanCell();

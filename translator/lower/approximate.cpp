@@ -3,6 +3,8 @@
 #include <iterator>
 #include <numbers>
 
+#include "translator/lower/emitter.h"
+#include "translator/lower/exponential.h"
 #include "translator/lower/floating.h"
 
 namespace heddle::lower {
@@ -25,12 +27,29 @@ Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
 // The bits that multiply a float by 2^exponent when they are added to its own.
 Expr exponentBits(Expr exponent) { return exponent << kFractionBits; }
 
+Expr exp2NearZero(Expr x) {
+  return polynomial(
+      x, {1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.00133988785, 0.000153533751});
+}
+
+// Two floats whose product is e^x: see exponential.h. Far below the least float
+// they are zeros, since some CPUs are slow where a product underflows.
+std::pair<Expr, Expr> factorsOfExp(Expr x) {
+  constexpr double kBiasedRounder = kRounder + (2 * 127);
+  constexpr double kLog2eHigh = std::numbers::log2e_v<float>;
+  const Expr bounded = clamp(x, -176, 176);
+  const Expr rounded = fma(bounded, kLog2eHigh, kBiasedRounder);
+  const Expr high = fma(bounded, kLog2eHigh, x.like(kBiasedRounder) - rounded);
+  const Expr fraction = exp2NearZero(fma(bounded, std::numbers::log2e - kLog2eHigh, high));
+  const Expr half = rounded.asSigned() >> 1;
+  return {fraction * exponentBits(rounded.asSigned() - half).asFloat(),
+          exponentBits(half).asFloat()};
+}
+
 Expr exp2(Expr x, bool flush) {
   const Expr bounded = flush ? atMost(x, 128) : clamp(x, -152, 128);
   const Expr rounded = (bounded + kRounder).withinUlps(2);  // for a Target to know it by
-  const Expr fraction = polynomial(
-      bounded - (rounded - kRounder),
-      {1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.00133988785, 0.000153533751});
+  const Expr fraction = exp2NearZero(bounded - (rounded - kRounder));
   if (flush) {
     const Expr scaled = (fraction.asSigned() + exponentBits(rounded.asSigned())).asFloat();
     return select(x >= -126, scaled, atLeast(x, 0)).known(Fact::NotSubnormal);
@@ -125,6 +144,11 @@ void lowerLg2(Emitter& e) {
 }
 
 void lowerEx2(Emitter& e) {
+  if (operandCount(e) == kExponentialOperands) {
+    const auto [rest, scale] = factorsOfExp(source(e, 2, Type::F32));
+    e.write(1, scale.known(Fact::NotSubnormal).value(), Type::F32);
+    return setResult(e, rest.known(Fact::NotSubnormal));
+  }
   // A subnormal source gives 1, flushed or not.
   if (typeAt(e) == Type::F32) return setResult(e, exp2(source(e, 1, Type::F32), has(e, "ftz")));
   // What a float would flush is zero as an f16 too.

@@ -14,6 +14,7 @@
 #include "translator/lower/cluster.h"
 #include "translator/lower/debug_variables.h"
 #include "translator/lower/emitter.h"
+#include "translator/lower/exponential.h"
 #include "translator/lower/flushing.h"
 #include "translator/lower/fusion.h"
 #include "translator/lower/lower.h"
@@ -348,7 +349,10 @@ Result<Lowered> lowerKernel(const ptx::Program& program, const ptx::Kernel& kern
   }
   std::deque<FunctionLowering> functions;
   for (ptx::Body& body : reach->bodies) {
-    if (!whole.index.modules[whole.index.symbols[body.symbol].module].debug) fuseProducts(body);
+    if (!whole.index.modules[whole.index.symbols[body.symbol].module].debug) {
+      joinExponentials(body);
+      fuseProducts(body);
+    }
     functions.emplace_back(whole, body).run();
     if (whole.error) return *whole.error;
   }

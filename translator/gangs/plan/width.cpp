@@ -25,7 +25,7 @@ constexpr size_t kLongestUnrolledRegion = 200;
 constexpr unsigned kMostUnrolledGangs = 32;
 constexpr size_t kUnrollingAllowance = 50;
 // Operations in a loop, of which a core cannot look past so many to the next turn.
-constexpr unsigned kLongArithmetic = 100;
+constexpr unsigned kLongArithmetic = 80;
 
 unsigned vectorsOf(const Value& value, const ShapeAnalysis& shapes) {
   const unsigned bits = value.getType()->isPointerTy() ? 0 : value.getType()->getScalarSizeInBits();
@@ -116,7 +116,8 @@ Survey survey(const Flow& flow, const Analyses& analyses) {
     if (cold.contains(block)) continue;
     const Loop* loop = flow.loops().getLoopFor(block);
     const bool innermost = loop != nullptr && all_of(*loop, is_cold);
-    if (innermost || all_of(flow.loops(), is_cold)) {
+    const bool is_hottest = innermost || all_of(flow.loops(), is_cold);
+    if (is_hottest) {
       const unsigned pressure = pressureOf(*block, shapes);
       if (pressure > result.pressure) result.copies = copiesToFill(*block);
       result.pressure = std::max(result.pressure, pressure);
@@ -128,8 +129,9 @@ Survey survey(const Flow& flow, const Analyses& analyses) {
       result.irregular |= irregular;
       result.guessed +=
           address != nullptr && !shapes[address].varying() && restsOnGuess(address, shapes);
+      if (is_hottest && instruction.getType()->isFloatingPointTy() && address == nullptr)
+        result.arithmetic += innermost ? 1 : vectorsOf(instruction, shapes);
       if (!innermost) continue;
-      result.arithmetic += instruction.getType()->isFloatingPointTy() && address == nullptr;
       if (irregular && getLoadStoreAddressSpace(&instruction) == ir::kHostSpace &&
           followsCounter(address, *loop, shapes)) {
         ++result.walks;
@@ -351,7 +353,7 @@ std::vector<uint8_t> otherWidths(Function& region, size_t kernel_size, const Lay
   while (widest > chosen && kernel_size * widest > 2 * kWideningBudget * layout.lanes) widest /= 2;
   std::vector<unsigned> wanted{2 * chosen};
   if (survey(flow, layout).irregular) {
-    wanted = {widest, layout.lanes, 1};
+    wanted = {widest, chosen == layout.lanes ? 2 * chosen : layout.lanes, 1};
   } else if (!flow.loops().empty() && chosen > layout.lanes) {
     wanted.push_back(chosen / 2);
   }

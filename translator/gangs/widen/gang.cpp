@@ -398,9 +398,10 @@ Value* resize(IRBuilderBase& builder, Value* value, Type* type) {
 
 }  // namespace
 
-Value* Gang::spill(ArrayRef<Value*> parts, unsigned index) {
+Value* Gang::spill(ArrayRef<Value*> parts, unsigned index, bool only_active) {
   Type* type = storedType(parts[0]->getType());
   for (const auto [part, vector] : enumerate(parts)) {
+    if (only_active && possible(part * lanes(), lanes()) == 0) continue;
     builder.CreateAlignedStore(resize(builder, vector, type),
                                builder.CreateConstGEP1_32(type, buffer(index), part), Align(1));
   }
@@ -470,7 +471,7 @@ SmallVector<Wide, 2> Gang::eachLane(ArrayRef<const Value*> inputs, ArrayRef<Type
                                     LaneBody body, bool is_short) {
   Values operands;
   for (const auto [index, input] : enumerate(inputs)) {
-    operands.push_back(shapes[input].uniform() ? lane(input, 0) : spill(parts(input), index));
+    operands.push_back(shapes[input].uniform() ? lane(input, 0) : spillActive(parts(input), index));
   }
   SmallVector<Wide, 2> wides;
   if (width() == 1) {

@@ -251,7 +251,7 @@ class Access {
   }
 
   void storePieces(const Values& parts) {
-    Value* spilled = gang_.spill(parts, 1);
+    Value* spilled = gang_.spillActive(parts, 1);
     addresses_.forEachPiece(
         [&](Value* first, Value* start, Value* lanes) {
           Value* part = builder_.CreateLoad(vector_, builder_.CreateGEP(element_, spilled, first));
@@ -288,7 +288,8 @@ class Access {
         builder_.CreateBinaryIntrinsic(Intrinsic::ctlz, gang_.mask(), builder_.getTrue());
     Value* lane = builder_.CreateSub(builder_.getInt64(gang_.width() - 1),
                                      builder_.CreateZExtOrTrunc(above, builder_.getInt64Ty()));
-    return builder_.CreateLoad(element_, builder_.CreateGEP(element_, gang_.spill(parts, 0), lane));
+    return builder_.CreateLoad(element_,
+                               builder_.CreateGEP(element_, gang_.spillActive(parts, 0), lane));
   }
 
   void storeEachLane(const Value* value) {

@@ -163,7 +163,10 @@ class Chooser {
       return Move::Runs;
     if (pattern.isContiguous() && masksVectors()) return Move::MaskedVector;
     if (hasShortStride(pattern)) return Move::MaskedSpan;
-    return usefulRuns(part, size_) ? Move::Runs : Move::Gather;
+    if (usefulRuns(part, size_)) return Move::Runs;
+    // Each element of the span takes its mask from one lane.
+    const bool is_span = pattern.isShort() && masksVectors() && pattern.runs().sharing() == 1;
+    return is_span ? Move::MaskedSpan : Move::Gather;
   }
 
   [[nodiscard]] AccessPlan load() const {

@@ -24,6 +24,7 @@ struct FailedGuards {
   bool aliased = false;
   bool tall = false;
 
+  bool operator==(const FailedGuards&) const = default;
   explicit operator bool() const { return foreign || aliased || tall; }
   [[nodiscard]] Specialisation appliedTo(Specialisation specialisation) const {
     specialisation.foreign |= foreign;

@@ -71,7 +71,8 @@ class Library {
   // If a launch's `parameters` are given, the code that is made first is one that serves them.
   Result<const Variant*> request(const ptx::Kernel& kernel, const Specialisation& specialisation,
                                  const std::byte* parameters = nullptr);
-  // The same, but this waits for the code, which is just what was asked for.
+  // The same, but this waits for the code, and asks for no quick code on its own. If a launch's
+  // parameters have deferred it, only `codeFor` leads to an entry.
   CodeResult code(const ptx::Kernel& kernel, const Specialisation& specialisation);
 
  private:

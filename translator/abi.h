@@ -114,7 +114,8 @@ struct Guards {
   bool wide_margins = false;  // device memory has kWideMargin
   bool apart = false;         // the arguments are apart
   uint8_t ladder_count = 0;
-  std::array<uint16_t, 4> ladders{};  // the offsets of 32-bit arguments of at most kKeptRungs
+  uint16_t readable_bytes = UINT16_MAX;  // of the parameters
+  std::array<uint16_t, 4> ladders{};     // the offsets of 32-bit arguments of at most kKeptRungs
 
   [[nodiscard]] std::span<const PointerGuard> all() const { return {pointers.data(), count}; }
   // The guard of a word, which is added if it is new. Null if there is no room.
@@ -122,7 +123,8 @@ struct Guards {
     for (PointerGuard& guard : std::span(pointers).first(count)) {
       if (guard.offset == offset) return &guard;
     }
-    if (count == pointers.size() || offset < 0 || offset > UINT16_MAX) return nullptr;
+    if (count == pointers.size() || offset < 0 || offset + sizeof(uint64_t) > readable_bytes)
+      return nullptr;
     return &(pointers[count++] = {static_cast<uint16_t>(offset)});
   }
 };

@@ -62,7 +62,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   } else if (is_full) {
     optimise::findSizes(kernel, traits);
   }
-  if (!specialisation.tall) optimise::shortenLadders(kernel, traits);
+  if (!specialisation.tall) optimise::shortenLadders(kernel, traits.guards);
   optimise::keepFlushingOperations(module);
   // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
   const bool allocates = llvm::any_of(
@@ -137,6 +137,7 @@ Result<Translation> buildKernelIr(Input& input, const optimise::Pipeline& pipeli
   result.traits.static_shared_bytes = lowered->footprint.static_shared_bytes;
   result.traits.local_bytes = lowered->footprint.local_bytes;
   result.traits.parameter_bytes = input.kernel.parameter_bytes;
+  result.traits.guards.readable_bytes = static_cast<uint16_t>(input.kernel.parameter_bytes);
   result.traits.flushes_subnormals = lowered->cpu_flushes;
   result.traits.uses_cluster = lowered->uses_cluster;
   optimise::specialise(module, specialisation);
@@ -217,8 +218,6 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
   if (chosen.tool == Tool::Profile) chosen.gang_width = kWarpSize;
   // Code for any block stands in where nothing may be compiled, so it can have no guards.
   if (chosen.block == kAnyBlock) chosen.foreign = chosen.aliased = true;
-  // The tools show all of a kernel, and the threads tier is what the others are compared with.
-  chosen.tall |= chosen.tool != Tool::None || chosen.force_threads;
   if (chosen.tool == Tool::Check) {
     chosen.force_threads |= lowered.uses_cluster || !check::mayScreen(*lowered.module);
   }
@@ -231,6 +230,8 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
     chosen.aliased = true;
     chosen.foreign |= !chosen.force_threads;
   }
+  // The tools show all of a kernel, and the threads tier is what the others are compared with.
+  chosen.tall |= chosen.tool != Tool::None || chosen.force_threads;
   std::string shown;
   const optimise::Pipeline pipeline(target, chosen, shown);
   Input input{program, kernel, lowered.module->getContext(), std::move(lowered)};

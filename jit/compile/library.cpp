@@ -349,7 +349,12 @@ struct Library::State : std::enable_shared_from_this<State> {
   CodeResult deferring(const KernelTraits& traits, const Order& order, const CodeResult& general) {
     if (!general) return general;
     auto code = std::make_shared<Code>(order.kernel.name, traits);
-    code->unguarded = [general](FailedGuards /*failed*/) { return general; };
+    code->unguarded =
+        whileLoaded([general, first = order.failures(traits), order = order.forAnyLaunch()](
+                        State& state, FailedGuards failed) {
+          return failed == first ? general
+                                 : state.code(order.kernel, failed.appliedTo(order.specialisation));
+        });
     code->deferred = [later = std::make_shared<Compilation>(fullCodeMaker(order.forAnyLaunch())),
                       name = order.kernel.name] { return awaitCode(*later, name); };
     return {std::move(code)};

@@ -1,9 +1,14 @@
 // An operation flushes subnormals also where a constant makes it seem needless.
 #include "check.h"
-constexpr int N = 64, FORMS = 10;
+constexpr int N = 64, FORMS = 11;
 
 __device__ __noinline__ float scaled(float x, float by) {
   asm("mul.ftz.f32 %0, %0, %1;" : "+f"(x) : "f"(by));
+  return x;
+}
+
+__device__ __noinline__ float less(float x, float by) {
+  asm("sub.ftz.f32 %0, %0, %1;" : "+f"(x) : "f"(by));
   return x;
 }
 
@@ -19,6 +24,7 @@ __global__ void forms(const float *in, float *out) {
   asm("fma.rn.ftz.f32 %0, 0f00000100, 0f70000000, 0f00000000;" : "=f"(r[6]));
   asm("mul.ftz.f32 %0, %1, 0f70000000;" : "=f"(r[7]) : "f"(own));
   r[8] = __uint_as_float(__float_as_uint(scaled(0, x)) | __float_as_uint(scaled(x, 1))), r[9] = 1;
+  r[10] = __float_as_uint(less(x, 0)) != 0 || less(1, 1) != 0;
 #pragma unroll 1
   for (int i = threadIdx.x; i < blockDim.x; i += blockDim.x) asm("mul.ftz.f32 %0, %0, %1;" : "+f"(r[9]) : "f"(x));
   for (int i = 0; i < FORMS; i++) out[i * N + threadIdx.x] = r[i];

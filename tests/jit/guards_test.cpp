@@ -93,9 +93,9 @@ TEST(Guards, OnlyCodeThatALaunchPassesIsCompiled) {
 }
 
 // Each thread adds to two words of `memory`, the second so many words after the first.
-uint8_t freeDimensions(const std::string& distance) {
-  const std::string ptx = kernelWith(R"(
-  mad.lo.u32 %r1, %b, 1024, %t; mad.wide.u32 %d1, %r1, 4, %memory;
+uint8_t freeDimensions(const std::string& index, const std::string& distance) {
+  const std::string ptx = kernelWith(index + R"(
+  mad.wide.u32 %d1, %r1, 4, %memory;
   ld.global.u32 %v, [%d1]; add.u32 %v, %v, 1; st.global.u32 [%d1], %v;
   add.u32 %r2, %r1, )" + distance + R"(; mad.wide.u32 %d2, %r2, 4, %memory;
   ld.global.u32 %v, [%d2]; add.u32 %v, %v, 1; st.global.u32 [%d2], %v;)");
@@ -103,8 +103,15 @@ uint8_t freeDimensions(const std::string& distance) {
 }
 
 TEST(Guards, BlocksNeedAnOrderOnlyIfDistantOnesMayMeet) {
-  EXPECT_EQ(freeDimensions("512") & 1, 1);
-  EXPECT_EQ(freeDimensions("1048576"), 0);
+  const std::string rows = "mov.u32 %r3, %ctaid.y; mad.lo.u32 %r3, %r3, 1048576, %t;";
+  for (const char* step : {"%b, 1024", "1024, %b"}) {
+    const std::string index = rows + "mad.lo.u32 %r1, " + step + ", %r3;";
+    EXPECT_EQ(freeDimensions(index, "512") & 1, 1);
+    EXPECT_EQ(freeDimensions(index, "524288"), 0);
+  }
+  // The step along x is unknown, or longer than that along y.
+  for (const char* step : {"ld.param.u32 %r4, [out];", "mov.u32 %r4, 16777216;"})
+    EXPECT_EQ(freeDimensions(rows + step + "mad.lo.u32 %r1, %b, %r4, %r3;", "524288"), 0);
 }
 
 }  // namespace

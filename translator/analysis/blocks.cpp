@@ -21,8 +21,10 @@ constexpr int64_t kNearBytes = 256;
 constexpr int64_t kNearBlocks = 4;
 
 // For each value that depends on the block's index, the dimensions that it is linear in.
-DenseMap<const Value*, uint8_t> findDependences(const Function& kernel) {
-  DenseMap<const Value*, uint8_t> dependences;
+using Dependences = DenseMap<const Value*, uint8_t>;
+
+Dependences findDependences(const Function& kernel) {
+  Dependences dependences;
   SmallVector<const Value*> work;
   for (const Instruction& instruction : instructions(kernel)) {
     if (intrinsicOf(&instruction) != Intrinsic::BlockId) continue;
@@ -65,7 +67,7 @@ struct Sum {
       add(right, factor, depth);
     } else if (may_split && match(value, m_ZExtOrSExt(m_Value(left)))) {
       add(left, factor, depth);
-    } else if (may_split && match(value, m_Mul(m_Value(left), m_APInt(number))) &&
+    } else if (may_split && match(value, m_c_Mul(m_Value(left), m_APInt(number))) &&
                number->isSignedIntN(32)) {
       add(left, factor * number->getSExtValue(), depth);
     } else if (may_split && match(value, m_Shl(m_Value(left), m_APInt(number))) &&
@@ -80,15 +82,26 @@ struct Sum {
   uint64_t constant = 0;
 };
 
-bool areAtOnePlace(ArrayRef<const Instruction*> accesses) {
-  const Sum first(ir::addressOf(*accesses.front()));
-  uint64_t step = UINT32_MAX;  // the least from one block to the next
-  for (const auto& [value, factor] : first.terms) {
-    if (intrinsicOf(value) == Intrinsic::BlockId)
-      step = std::min(step, AbsoluteValue(static_cast<int64_t>(factor)));
+// From one block to the next along x. It is 0 unless that is known, and the least step of any side.
+uint64_t stepOf(const Sum& address, const Dependences& dependences) {
+  uint64_t along_x = 0;
+  uint64_t least = UINT32_MAX;
+  for (const auto& [value, factor] : address.terms) {
+    const bool follows_x = (dependences.lookup(value) & 1) != 0;
+    if (intrinsicOf(value) != Intrinsic::BlockId) {
+      if (follows_x) return 0;
+      continue;
+    }
+    const uint64_t step = AbsoluteValue(static_cast<int64_t>(factor));
+    least = std::min(least, step);
+    if (follows_x) along_x = step;
   }
-  const uint64_t near =
-      step != UINT32_MAX ? std::max<uint64_t>(kNearBytes, kNearBlocks * step) : kNearBytes;
+  return along_x == least ? along_x : 0;
+}
+
+bool areAtOnePlace(ArrayRef<const Instruction*> accesses, const Dependences& dependences) {
+  const Sum first(ir::addressOf(*accesses.front()));
+  const uint64_t near = std::max<uint64_t>(kNearBytes, kNearBlocks * stepOf(first, dependences));
   return all_of(accesses, [&](const Instruction* each) {
     const Sum other(ir::addressOf(*each));
     return other.terms == first.terms && other.constant - first.constant + near <= 2 * near;
@@ -136,7 +149,7 @@ uint8_t findFreeDimensions(const Function& kernel, const ModuleEffects& effects)
     };
     if (first.access.kind != 0 && !first.uses_old_value && all_of(all, commutes)) continue;
     const uint8_t dimensions = dependences.lookup(ir::addressOf(*all.front()));
-    if ((dimensions & kNotLinear) != 0 || !areAtOnePlace(all)) return 0;
+    if ((dimensions & kNotLinear) != 0 || !areAtOnePlace(all, dependences)) return 0;
     free &= dimensions;
   }
   return free;

@@ -32,8 +32,8 @@ Expr exp2NearZero(Expr x) {
       x, {1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.00133988785, 0.000153533751});
 }
 
-// Two floats whose product is e^x: see exponential.h. Far below the least float
-// they are zeros, since some CPUs are slow where a product underflows.
+// Two floats whose product is e^x: see exponential.h. At the lowest x they are zeros, since some
+// CPUs are slow where a product underflows. The first is subnormal only if the product is 0 anyway.
 std::pair<Expr, Expr> factorsOfExp(Expr x) {
   constexpr double kBiasedRounder = kRounder + (2 * 127);
   constexpr double kLog2eHigh = std::numbers::log2e_v<float>;

@@ -29,7 +29,7 @@ bool isNeutral(const APFloat& number, const Instruction& operation) {
 
 // Inlining and unrolling bring the constants of calls, variables and phis to other operations. Sums
 // start from +0, which matters only where it is subtracted.
-bool mayReachOperation(const Use& use) {
+bool mayReachOperation(const Use& use, bool callees_subtract) {
   using namespace PatternMatch;
   const auto* user = cast<Instruction>(use.getUser());
   const auto* callee = isa<CallInst>(user) ? cast<CallInst>(user)->getCalledFunction() : nullptr;
@@ -47,16 +47,18 @@ bool mayReachOperation(const Use& use) {
       return match(each, m_FSub(m_Value(), m_Specific(value)));
     });
   };
-  return abs(number).isExactlyValue(1) || (number.isNegZero() && isa<ConstantFP>(use)) ||
-         (number.isPosZero() &&
-          (is_subtracted(user) || any_of(user->users(), [&](const User* each) {
-             return isa<BitCastInst>(each) && is_subtracted(each);
-           })));
+  if (!number.isPosZero())
+    return abs(number).isExactlyValue(1) || (number.isNegZero() && isa<ConstantFP>(use));
+  if (isa<CallInst, StoreInst>(user)) return callees_subtract;
+  return is_subtracted(user) || any_of(user->users(), [&](const User* each) {
+           return isa<BitCastInst>(each) && is_subtracted(each);
+         });
 }
 
-void hideCarriedConstants(Function& function) {
+void hideCarriedConstants(Function& function, bool callees_subtract) {
+  const auto is_carried = [&](const Use& use) { return mayReachOperation(use, callees_subtract); };
   for (Instruction& instruction : instructions(function)) {
-    for (Use& use : make_filter_range(instruction.operands(), mayReachOperation)) {
+    for (Use& use : make_filter_range(instruction.operands(), is_carried)) {
       const auto* phi = dyn_cast<PHINode>(&instruction);
       IRBuilder<> builder(phi != nullptr ? phi->getIncomingBlock(use)->getTerminator()
                                          : &instruction);
@@ -102,10 +104,15 @@ void hideConstants(Function& function) {
 }  // namespace
 
 void keepFlushingOperations(Module& module) {
+  const bool callees_subtract = any_of(module, [](const Function& function) {
+    return !function.use_empty() && any_of(instructions(function), [](const Instruction& each) {
+      return each.getOpcode() == Instruction::FSub;
+    });
+  });
   for (Function& function : module) {
     if (function.getDenormalModeRaw() == DenormalMode::getIEEE()) continue;
     hideConstants(function);
-    hideCarriedConstants(function);
+    hideCarriedConstants(function, callees_subtract);
   }
 }
 

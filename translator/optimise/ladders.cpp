@@ -118,11 +118,10 @@ std::optional<Edges> edgesOfFirstRungs(const Function& kernel, const Derived& de
 
 }  // namespace
 
-void shortenLadders(Function& kernel, KernelTraits& traits) {
-  Guards& guards = traits.guards;
+void shortenLadders(Function& kernel, Guards& guards) {
   for (const auto& [offset, derived] : deriveFromArguments(kernel)) {
     if (guards.ladder_count == guards.ladders.size()) break;
-    if (offset < 0 || offset + sizeof(uint32_t) > traits.parameter_bytes) continue;
+    if (offset < 0 || offset + sizeof(uint32_t) > guards.readable_bytes) continue;
     const auto taken = edgesOfFirstRungs(kernel, derived);
     if (!taken) continue;
     guards.ladders[guards.ladder_count++] = static_cast<uint16_t>(offset);

@@ -44,7 +44,7 @@ class Pipeline {
 void specialise(llvm::Module& module, const Specialisation& specialisation);
 
 // These three need the kernel's registers promoted.
-void shortenLadders(llvm::Function& kernel, KernelTraits& traits);
+void shortenLadders(llvm::Function& kernel, Guards& guards);
 void findSizes(const llvm::Function& kernel, KernelTraits& traits);
 void fitToSizes(llvm::Function& kernel, llvm::ArrayRef<Size> sizes, const KernelTraits& traits);
 // Finds the indices that those sizes keep far from their wrap: see kSmallIndex.

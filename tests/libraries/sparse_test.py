@@ -133,7 +133,7 @@ def test_sddmm(handle, type):
 
 
 def multiply(handle, a, b, c, expected, alpha, beta):
-    """Runs SpGEMM's steps, and checks the result. As an H100 shows, beta applies to the new arrays."""
+    """Runs SpGEMM's steps, and checks the result. As on a GPU, beta applies to the new arrays."""
     steps, size = sparse.make("SpGEMM_createDescr"), np.zeros(1, np.int64)
     alpha, beta, code = factors(expected.values.dtype, alpha, beta)
     arguments = (handle, N, N, alpha, a, b, beta, c, code, 0, steps)

@@ -110,12 +110,12 @@ struct Needs {
         most_threads(bound > 0 && bound < kModel.kBlockThreads ? bound : kModel.kBlockThreads),
         least_blocks(least_blocks) {}
 
-  // The blocks that a multiprocessor holds at once, which are none if the launch is not allowed.
+  // The blocks that a multiprocessor holds at once. As on a GPU, the bound does not count.
   int occupancy(int threads, size_t dynamic_bytes) const {
     const Lock lock;
     const bool fits = dynamic_bytes <= dynamic_shared_limit ||
                       shared_bytes + dynamic_bytes <= kDevice.sharedMemPerBlock;
-    if (!fits || threads > most_threads) return 0;
+    if (!fits || threads > kModel.kBlockThreads) return 0;
     return kModel.occupancy(threads, shared_bytes + dynamic_bytes);
   }
 

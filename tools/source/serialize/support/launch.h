@@ -49,7 +49,8 @@ inline cudaError_t accept(const Configuration& launch) {
   }
   const size_t resident =
       kDevice.multiProcessorCount * launch.needs.occupancy(threads, launch.shared_bytes);
-  if (resident == 0) return refuse(cudaErrorInvalidValue);
+  if (resident == 0 || threads > size_t(launch.needs.most_threads))
+    return refuse(cudaErrorInvalidValue);
   const bool fits = !launch.is_cooperative || volume(launch.grid) <= resident;
   return fits ? cudaSuccess : refuse(cudaErrorCooperativeLaunchTooLarge);
 }

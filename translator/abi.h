@@ -114,19 +114,9 @@ struct Guards {
   bool wide_margins = false;  // device memory has kWideMargin
   bool apart = false;         // the arguments are apart
   uint8_t ladder_count = 0;
-  uint16_t readable_bytes = UINT16_MAX;  // of the parameters
-  std::array<uint16_t, 4> ladders{};     // the offsets of 32-bit arguments of at most kKeptRungs
+  std::array<uint16_t, 4> ladders{};  // the offsets of 32-bit arguments of at most kKeptRungs
 
   [[nodiscard]] std::span<const PointerGuard> all() const { return {pointers.data(), count}; }
-  // The guard of a word, which is added if it is new. Null if there is no room.
-  PointerGuard* at(int64_t offset) {
-    for (PointerGuard& guard : std::span(pointers).first(count)) {
-      if (guard.offset == offset) return &guard;
-    }
-    if (count == pointers.size() || offset < 0 || offset + sizeof(uint64_t) > readable_bytes)
-      return nullptr;
-    return &(pointers[count++] = {static_cast<uint16_t>(offset)});
-  }
 };
 
 // What the runtime must know to run a compiled kernel. Stored in the code cache as bytes.
@@ -150,6 +140,18 @@ struct KernelTraits {
 
   [[nodiscard]] bool hasOtherWidth(size_t index) const {
     return index < other_widths.size() && other_widths[index] != 0;
+  }
+  [[nodiscard]] bool hasParameter(int64_t offset, size_t bytes) const {
+    return offset >= 0 && offset + bytes <= parameter_bytes;
+  }
+  // The guard of a word of the parameters, which is added if it is new. Null if there is no room.
+  PointerGuard* guardAt(int64_t offset) {
+    for (PointerGuard& guard : std::span(guards.pointers).first(guards.count)) {
+      if (guard.offset == offset) return &guard;
+    }
+    if (guards.count == guards.pointers.size() || !hasParameter(offset, sizeof(uint64_t)))
+      return nullptr;
+    return &(guards.pointers[guards.count++] = {static_cast<uint16_t>(offset)});
   }
 };
 

@@ -44,9 +44,9 @@ using BackEnd = Result<std::string> (*)(llvm::Module&, const optimise::Pipeline&
 
 // The checker has checks of its own.
 void checkAddresses(llvm::Module& module, const analysis::ModuleEffects& effects,
-                    const Specialisation& specialisation, Guards& guards) {
+                    const Specialisation& specialisation, KernelTraits& traits) {
   if (specialisation.tool == Tool::Check) return;
-  optimise::checkAddresses(module, effects, specialisation, guards);
+  optimise::checkAddresses(module, effects, specialisation, traits);
 }
 
 Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, KernelTraits& traits) {
@@ -62,8 +62,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   } else if (is_full) {
     optimise::findSizes(kernel, traits);
   }
-  if (!specialisation.tall) optimise::shortenLadders(kernel, traits.guards);
-  optimise::keepFlushingOperations(module);
+  if (!specialisation.tall) optimise::shortenLadders(kernel, traits);
   // A stack that PTX's alloca grows needs the same room and guard as one that recursion grows.
   const bool allocates = llvm::any_of(
       module, [](const llvm::Function& each) { return each.hasFnAttribute("probe-stack"); });
@@ -78,7 +77,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   const analysis::ModuleEffects effects(module);
   optimise::orderAccesses(module, effects, specialisation, traits);
   pipeline.finish(Pass::Order, module);
-  checkAddresses(module, effects, specialisation, traits.guards);
+  checkAddresses(module, effects, specialisation, traits);
   if (screens) check::placeProbes(module);
   optimise::forgetAnnouncements(module);
   pipeline.finish(Pass::Addresses, module);
@@ -103,7 +102,7 @@ Result<> prepareForDebugger(llvm::Module& module, const optimise::Pipeline& pipe
   const auto copy = llvm::CloneModule(module);
   if (auto simplified = simplify(*copy, pipeline, traits); !simplified) return simplified;
   optimise::orderEveryAccess(*copy, module);
-  checkAddresses(module, analysis::ModuleEffects(module), pipeline.specialisation, traits.guards);
+  checkAddresses(module, analysis::ModuleEffects(module), pipeline.specialisation, traits);
   optimise::forgetAnnouncements(module);
   debug::copyYields(*copy, module);
   debug::dropDiscriminators(module);
@@ -137,7 +136,6 @@ Result<Translation> buildKernelIr(Input& input, const optimise::Pipeline& pipeli
   result.traits.static_shared_bytes = lowered->footprint.static_shared_bytes;
   result.traits.local_bytes = lowered->footprint.local_bytes;
   result.traits.parameter_bytes = input.kernel.parameter_bytes;
-  result.traits.guards.readable_bytes = static_cast<uint16_t>(input.kernel.parameter_bytes);
   result.traits.flushes_subnormals = lowered->cpu_flushes;
   result.traits.uses_cluster = lowered->uses_cluster;
   optimise::specialise(module, specialisation);

@@ -36,9 +36,9 @@ auto onCompilerStack(const Call& call) {
 
 Result<Compiled> compile(const Engine& engine, const ptx::Program& program,
                          const ptx::Kernel& kernel, const Specialisation& specialisation,
-                         std::string_view cpu, Output output, CheckedKernel* checked) {
+                         std::string_view cpu, Output output, const CompileHints& hints) {
   return onCompilerStack(
-      [&] { return engine.compile(program, kernel, specialisation, cpu, output, checked); });
+      [&] { return engine.compile(program, kernel, specialisation, cpu, output, hints); });
 }
 
 Result<std::shared_ptr<CheckedKernel>> checkFirst(const Engine& engine, const ptx::Program& program,

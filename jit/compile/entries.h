@@ -14,7 +14,7 @@ namespace heddle::jit {
 // Engine::compile and Engine::check, on a stack that is large enough, and without exceptions.
 Result<Compiled> compile(const Engine& engine, const ptx::Program& program,
                          const ptx::Kernel& kernel, const Specialisation& specialisation,
-                         std::string_view cpu, Output output, CheckedKernel* checked = nullptr);
+                         std::string_view cpu, Output output, const CompileHints& hints = {});
 Result<std::shared_ptr<CheckedKernel>> checkFirst(const Engine& engine, const ptx::Program& program,
                                                   const ptx::Kernel& kernel,
                                                   const Specialisation& specialisation);

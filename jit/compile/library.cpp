@@ -206,15 +206,11 @@ struct Library::State : std::enable_shared_from_this<State> {
 
     const auto start = Clock::now();
     const ptx::Kernel& parsed = (*program)->kernels()[position];
-    const auto begun = checked != nullptr ? Result(checked)
-                                          : checkFirst(engine, **program, parsed, specialisation);
-    if (!begun) return begun.error();
-    (*begun)->is_wanted = [&](const KernelTraits& traits) { return !order.failures(traits); };
+    const auto is_wanted = [&](const KernelTraits& traits) { return !order.failures(traits); };
     const auto compiled = compile(engine, **program, parsed, specialisation, settings().cpu,
-                                  Output::Object, begun->get());
+                                  Output::Object, {checked.get(), is_wanted});
     if (!compiled) return compiled.error();
-    if (order.failures(compiled->traits))
-      return {std::make_shared<Code>(kernel.name, compiled->traits)};
+    if (compiled->output.empty()) return {std::make_shared<Code>(kernel.name, compiled->traits)};
     const std::string entry = pack(*compiled);
     const auto took = Clock::now() - start;
     auto code = unpack(engine, kernel, entry, took);

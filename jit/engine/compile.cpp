@@ -122,13 +122,14 @@ Result<std::shared_ptr<CheckedKernel>> checkKernel(const ptx::Program& program,
 
 Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& kernel,
                                const Specialisation& specialisation, std::string_view cpu,
-                               Output output, CheckedKernel* checked) {
-  if (checked == nullptr) {
+                               Output output, const CompileHints& hints) {
+  if (hints.checked == nullptr) {
     const auto own = checkKernel(program, kernel, specialisation, output != Output::Object);
     if (!own) return own.error();
-    return compileKernel(program, kernel, specialisation, cpu, output, own->get());
+    return compileKernel(program, kernel, specialisation, cpu, output,
+                         {own->get(), hints.is_wanted});
   }
-  auto& begun = static_cast<LoweredKernel&>(*checked);
+  auto& begun = static_cast<LoweredKernel&>(*hints.checked);
   std::string errors;
   // LLVM's passes ask the target for costs, and the host's must not show in simulated cycles.
   const bool simulated = isDataflow(specialisation.tool);
@@ -147,7 +148,7 @@ Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& k
     }
     llvm::Module& module = *translation->module.release();  // the context deletes it
     const bool generates =
-        output != Output::Nothing && (!begun.is_wanted || begun.is_wanted(translation->traits));
+        output != Output::Nothing && (!hints.is_wanted || hints.is_wanted(translation->traits));
     Compiled compiled{
         translation->traits, translation->reason,
         generates ? generate(module, target.machine(), output) : std::move(translation->shown)};

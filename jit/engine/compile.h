@@ -18,6 +18,6 @@ Result<std::shared_ptr<CheckedKernel>> checkKernel(const ptx::Program& program,
                                                    bool keep_names);
 Result<Compiled> compileKernel(const ptx::Program& program, const ptx::Kernel& kernel,
                                const Specialisation& specialisation, std::string_view cpu,
-                               Output output, CheckedKernel* checked);
+                               Output output, const CompileHints& hints);
 
 }  // namespace heddle::jit

@@ -50,8 +50,8 @@ class LlvmEngine final : public Engine {
 
   Result<Compiled> compile(const ptx::Program& program, const ptx::Kernel& kernel,
                            const Specialisation& specialisation, std::string_view cpu,
-                           Output output, CheckedKernel* checked) const override {
-    return compileKernel(program, kernel, specialisation, cpu, output, checked);
+                           Output output, const CompileHints& hints) const override {
+    return compileKernel(program, kernel, specialisation, cpu, output, hints);
   }
 
   Result<Loaded> load(std::string_view object, FindRoutine find_routine,

@@ -21,7 +21,7 @@ enum class Output : uint8_t { Nothing, Llvm, Assembly, Object };
 struct Compiled {
   KernelTraits traits;
   std::string reason;
-  std::string output;
+  std::string output;  // empty if the code is not wanted
 };
 
 // A kernel whose PTX has been found free of errors, and is ready to be compiled once.
@@ -31,6 +31,10 @@ struct CheckedKernel {
   ptx::Footprint footprint;
   size_t instructions = 0;  // of PTX
   bool uses_cluster = false;
+};
+
+struct CompileHints {
+  CheckedKernel* checked = nullptr;  // compiling goes on from it
   // If it is set and refuses the traits, no code is generated, which is most of the work.
   std::function<bool(const KernelTraits&)> is_wanted;
 };
@@ -57,10 +61,9 @@ class Engine {
   virtual Result<std::shared_ptr<CheckedKernel>> check(
       const ptx::Program& program, const ptx::Kernel& kernel,
       const Specialisation& specialisation) const = 0;
-  // It goes on from `checked`, if that is not null.
   virtual Result<Compiled> compile(const ptx::Program& program, const ptx::Kernel& kernel,
                                    const Specialisation& specialisation, std::string_view cpu,
-                                   Output output, CheckedKernel* checked) const = 0;
+                                   Output output, const CompileHints& hints) const = 0;
   virtual Result<Loaded> load(std::string_view object, FindRoutine find_routine,
                               const Audience& audience) const = 0;
 

@@ -1,6 +1,6 @@
 // An operation flushes subnormals also where a constant makes it seem needless.
 #include "check.h"
-constexpr int N = 64, FORMS = 11;
+constexpr int N = 64, FORMS = 15;
 
 __device__ __noinline__ float scaled(float x, float by) {
   asm("mul.ftz.f32 %0, %0, %1;" : "+f"(x) : "f"(by));
@@ -24,7 +24,18 @@ __global__ void forms(const float *in, float *out) {
   asm("fma.rn.ftz.f32 %0, 0f00000100, 0f70000000, 0f00000000;" : "=f"(r[6]));
   asm("mul.ftz.f32 %0, %1, 0f70000000;" : "=f"(r[7]) : "f"(own));
   r[8] = __uint_as_float(__float_as_uint(scaled(0, x)) | __float_as_uint(scaled(x, 1))), r[9] = 1;
-  r[10] = __float_as_uint(less(x, 0)) != 0 || less(1, 1) != 0;
+  r[10] = __float_as_uint(less(x, 0)) != 0 || __float_as_uint(less(1, 1)) != 0;
+  // Through memory, from a choice, and from other constants.
+  __shared__ float cells[N];
+  const auto stored = [&](float value) {
+    const unsigned cell = __cvta_generic_to_shared(&cells[threadIdx.x]);
+    asm volatile("st.shared.f32 [%1], %0; ld.shared.f32 %0, [%1];" : "+f"(value) : "r"(cell));
+    return value;
+  };
+  asm("mul.ftz.f32 %0, %1, %2;" : "=f"(r[11]) : "f"(x), "f"(stored(1)));
+  asm("sub.ftz.f32 %0, %1, %2;" : "=f"(r[12]) : "f"(x), "f"(stored(0)));
+  asm("mul.ftz.f32 %0, %1, %2;" : "=f"(r[13]) : "f"(x), "f"(__float_as_uint(x) != threadIdx.x ? 1 : x));
+  asm("{.reg .f32 p; mul.ftz.f32 p, %2, %3; mul.ftz.f32 %0, %1, p;}" : "=f"(r[14]) : "f"(x), "f"(stored(4)), "f"(stored(0.25f)));
 #pragma unroll 1
   for (int i = threadIdx.x; i < blockDim.x; i += blockDim.x) asm("mul.ftz.f32 %0, %0, %1;" : "+f"(r[9]) : "f"(x));
   for (int i = 0; i < FORMS; i++) out[i * N + threadIdx.x] = r[i];

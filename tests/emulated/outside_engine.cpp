@@ -64,7 +64,7 @@ class OutsideEngine final : public jit::Engine {
   Result<jit::Compiled> compile(const ptx::Program& program, const ptx::Kernel& kernel,
                                 const Specialisation& specialisation, std::string_view cpu,
                                 jit::Output output,
-                                jit::CheckedKernel* /*checked*/) const override {
+                                const jit::CompileHints& /*hints*/) const override {
     const std::scoped_lock lock(mutex_);
     const bool is_base_level = (cpu.empty() ? hostLevel() : cpu) == kCpuLevels.front();
     send(to_, Request{output, is_base_level, program.modules().size()});

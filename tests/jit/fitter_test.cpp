@@ -138,7 +138,8 @@ TEST(Fitter, LeavesALaunchThatFailsItsGuardsToTheGeneralCode) {
   const auto compiled = library.code((*program)->kernels()[0], {});
   ASSERT_TRUE(compiled);
   const auto chooser = std::make_shared<Always>();
-  chooser->fitted.traits.guards.at(0)->alignment = 4;
+  chooser->fitted.traits = (*compiled)->traits;
+  chooser->fitted.traits.guardAt(0)->alignment = 4;
   chooser->fitted.unguarded = [](FailedGuards) { return Error{Error::Kind::Internal, "compiled"}; };
   Code general = **compiled;
   general.fitter = chooser;

@@ -1,7 +1,5 @@
 // Launches that fail a guard get the code that does without it, and no other is compiled for them.
 #include "jit/code.h"
-#include "jit/compile/source.h"
-#include "jit/memory/ranges.h"
 #include "tests/jit/kernels.h"
 
 namespace heddle::test {
@@ -30,12 +28,9 @@ std::string rungs(bool is_ladder) {
   return kernelWith(body);
 }
 
-struct Kernel {
-  explicit Kernel(const std::string& ptx) : library(*ptx::Program::link({ptx})) {
-    jit::admit(nullptr, size_t{1} << 63);
-  }
+struct Kernel : OneKernel {
+  using OneKernel::OneKernel;
 
-  [[nodiscard]] const ptx::Kernel& kernel() const { return library.source().kernels()[0]; }
   KernelTraits traits() { return (*library.code(kernel(), usual()))->traits; }
 
   // As a program launches it.
@@ -57,8 +52,6 @@ struct Kernel {
       ASSERT_EQ(out[thread], value) << "count " << count << ", thread " << thread;
     }
   }
-
-  jit::Library library;
 };
 
 TEST(Guards, ALadderIsShortenedButAChoiceIsNot) {

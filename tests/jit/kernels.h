@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/compile/source.h"
+#include "jit/memory/ranges.h"
 #include "tests/support/ptx_runner.h"
 
 namespace heddle::test {
@@ -32,6 +34,17 @@ END:
   ret;
 })";
 }
+
+// A library of one kernel, whose launches may reach all memory.
+struct OneKernel {
+  explicit OneKernel(const std::string& ptx) : library(*ptx::Program::link({ptx})) {
+    jit::admit(nullptr, size_t{1} << 63);
+  }
+
+  [[nodiscard]] const ptx::Kernel& kernel() const { return library.source().kernels()[0]; }
+
+  jit::Library library;
+};
 
 struct Results {
   Outcome outcome;

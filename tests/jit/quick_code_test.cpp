@@ -3,8 +3,6 @@
 
 #include "jit/compile/device_clock.h"
 #include "jit/compile/promotion.h"
-#include "jit/compile/source.h"
-#include "jit/memory/ranges.h"
 #include "tests/jit/kernels.h"
 
 namespace heddle::test {
@@ -29,14 +27,10 @@ AGAIN:
                     std::to_string(times) + "; @%p1 bra AGAIN;");
 }
 
-struct Kernel {
-  explicit Kernel(const std::string& ptx) : library(*ptx::Program::link({ptx})) {
-    jit::admit(nullptr, size_t{1} << 63);
-  }
+struct Kernel : OneKernel {
+  using OneKernel::OneKernel;
 
-  jit::CodeResult code(bool quick) {
-    return library.code(library.source().kernels()[0], specialisation(quick));
-  }
+  jit::CodeResult code(bool quick) { return library.code(kernel(), specialisation(quick)); }
   static Specialisation specialisation(bool quick) {
     return {.block = {kThreads, 1, 1}, .verify = true, .foreign = true, .quick = quick};
   }
@@ -53,7 +47,6 @@ struct Kernel {
     return memory;
   }
 
-  jit::Library library;
   std::vector<uint32_t> out;
 };
 

@@ -32,18 +32,25 @@ Expr exp2NearZero(Expr x) {
       x, {1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.00133988785, 0.000153533751});
 }
 
+constexpr int kTwoBiases = 2 * 127;
+
+// `fraction` times a power of two that may not be a normal float. Its exponent plus kTwoBiases is
+// in the lowest bits of `rounded`.
+std::pair<Expr, Expr> asTwoFactors(Expr fraction, Expr rounded) {
+  const Expr half = rounded.asSigned() >> 1;
+  return {fraction * exponentBits(rounded.asSigned() - half).asFloat(),
+          exponentBits(half).asFloat()};
+}
+
 // Two floats whose product is e^x: see exponential.h. At the lowest x they are zeros, since some
 // CPUs are slow where a product underflows. The first is subnormal only if the product is 0 anyway.
 std::pair<Expr, Expr> factorsOfExp(Expr x) {
-  constexpr double kBiasedRounder = kRounder + (2 * 127);
+  constexpr double kBiasedRounder = kRounder + kTwoBiases;
   constexpr double kLog2eHigh = std::numbers::log2e_v<float>;
   const Expr bounded = clamp(x, -176, 176);
   const Expr rounded = fma(bounded, kLog2eHigh, kBiasedRounder);
   const Expr high = fma(bounded, kLog2eHigh, x.like(kBiasedRounder) - rounded);
-  const Expr fraction = exp2NearZero(fma(bounded, std::numbers::log2e - kLog2eHigh, high));
-  const Expr half = rounded.asSigned() >> 1;
-  return {fraction * exponentBits(rounded.asSigned() - half).asFloat(),
-          exponentBits(half).asFloat()};
+  return asTwoFactors(exp2NearZero(fma(bounded, std::numbers::log2e - kLog2eHigh, high)), rounded);
 }
 
 Expr exp2(Expr x, bool flush) {
@@ -54,11 +61,8 @@ Expr exp2(Expr x, bool flush) {
     const Expr scaled = (fraction.asSigned() + exponentBits(rounded.asSigned())).asFloat();
     return select(x >= -126, scaled, atLeast(x, 0)).known(Fact::NotSubnormal);
   }
-  // Two factors, since the power itself may not be a normal float.
-  const Expr whole = rounded.asSigned() - x.like(kRounder).asSigned();
-  const Expr half = whole >> 1;
-  const Expr partly = fraction * exponentBits(half + 127).asFloat();
-  return partly * exponentBits(whole - half + 127).asFloat();
+  const auto [partly, rest] = asTwoFactors(fraction, rounded.asSigned() + kTwoBiases);
+  return partly * rest;
 }
 
 Expr log2(Expr x, bool flush) {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <numbers>
 
-#include "translator/ptx/body.h"
+#include "translator/lower/basic_blocks.h"
 
 namespace heddle::lower {
 namespace {
@@ -21,10 +21,6 @@ constexpr float kRounder = 0x1.8p23F + 1;
 constexpr float kOffset = kRounder + 126;
 constexpr float kLog2e = std::numbers::log2e_v<float>;
 constexpr float kLog2eLow = 0x1.4ae0cp-26F;
-
-bool isPlainRegister(const Operand& operand) {
-  return operand.kind == Operand::Kind::Register && operand.value == 0 && !operand.negated;
-}
 
 bool areOneRegister(const Operand& a, const Operand& b) {
   return isPlainRegister(a) && isPlainRegister(b) && a.index == b.index;
@@ -174,20 +170,10 @@ class Matcher {
 }  // namespace
 
 void joinExponentials(ptx::Body& body) {
-  auto& instructions = body.instructions;
-  if (llvm::none_of(instructions, [](const Instruction& each) { return is(&each, "ex2"); })) return;
-  std::vector<bool> begins_block(instructions.size() + 1);
-  begins_block.back() = true;
-  for (const ptx::Label& label : body.labels) {
-    if (label.kind == ptx::Label::Kind::Code) begins_block[label.position] = true;
-  }
+  if (llvm::none_of(body.instructions, [](const Instruction& each) { return is(&each, "ex2"); }))
+    return;
   Matcher matcher(body);
-  for (size_t first = 0, end = 1; first < instructions.size(); ++end) {
-    const std::string_view last = instructions[end - 1].mnemonic;
-    if (!begins_block[end] && last != "bra" && last != "brx") continue;
-    matcher.joinIn(std::span(instructions).subspan(first, end - first));
-    first = end;
-  }
+  for (const auto block : basicBlocksOf(body)) matcher.joinIn(block);
 }
 
 }  // namespace heddle::lower

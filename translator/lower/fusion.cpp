@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "translator/ptx/body.h"
+#include "translator/lower/basic_blocks.h"
 
 namespace heddle::lower {
 namespace {
@@ -25,10 +25,6 @@ struct Product {
   std::vector<Use> uses;  // the sums that could take its factors instead
 };
 
-bool isPlainRegister(const Operand& operand) {
-  return operand.kind == Operand::Kind::Register && operand.value == 0;
-}
-
 bool mayFuse(const Instruction& each) {
   return each.types.size() == 1 && each.which({"rn", "rz", "rm", "rp"}).empty() &&
          llvm::is_contained({Type::F32, Type::F64, Type::F16, Type::F16x2}, each.type());
@@ -47,13 +43,10 @@ bool isSum(const Instruction& each) {
 class ProductFinder {
  public:
   explicit ProductFinder(ptx::Body& body) : set_until_(body.registers.size()) {
-    std::vector<bool> labelled(body.instructions.size() + 1);
-    for (const ptx::Label& label : body.labels) {
-      if (label.kind == ptx::Label::Kind::Code) labelled[label.position] = true;
-    }
-    for (const auto [position, each] : llvm::enumerate(body.instructions)) {
-      if (labelled[position] || each.mnemonic == "bra") block_start_ = position;
-      visit(each, position);
+    size_t position = 0;
+    for (const auto block : basicBlocksOf(body)) {
+      block_start_ = position;
+      for (Instruction& each : block) visit(each, position++);
     }
   }
 

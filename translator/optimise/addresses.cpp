@@ -26,8 +26,8 @@ enum class Range : uint8_t { Device, Shared, Local };
 
 class Checker {
  public:
-  Checker(Function& function, const Origins& origins, bool foreign, Guards& guards)
-      : function_(function), origins_(origins), foreign_(foreign), guards_(guards) {}
+  Checker(Function& function, const Origins& origins, bool foreign, KernelTraits& traits)
+      : function_(function), origins_(origins), foreign_(foreign), traits_(traits) {}
 
   void run() {
     for (BasicBlock& block : function_) {
@@ -130,11 +130,11 @@ class Checker {
   bool guard(const Origin& origin, function_ref<void(PointerGuard&)> require) {
     const auto is_guarded = [&](const Object& object) {
       return object.kind == Kind::Variable ||
-             (object.kind == Kind::Argument && guards_.at(object.offset) != nullptr);
+             (object.kind == Kind::Argument && traits_.guardAt(object.offset) != nullptr);
     };
     if (foreign_ || !origin.isAll(is_guarded)) return false;
     for (const Object& object : origin.objects) {
-      if (object.kind == Kind::Argument) require(*guards_.at(object.offset));
+      if (object.kind == Kind::Argument) require(*traits_.guardAt(object.offset));
     }
     return true;
   }
@@ -210,7 +210,7 @@ class Checker {
   Function& function_;
   const Origins& origins_;
   bool foreign_;
-  Guards& guards_;
+  KernelTraits& traits_;
   DenseMap<size_t, Value*> block_fields_;
   std::vector<Span> spans_;
   DenseMap<const Value*, size_t> open_;  // the span that may still grow, by its base
@@ -222,12 +222,12 @@ class Checker {
 }  // namespace
 
 void checkAddresses(Module& module, const ModuleEffects& effects,
-                    const Specialisation& specialisation, Guards& guards) {
+                    const Specialisation& specialisation, KernelTraits& traits) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
-    Checker(function, effects.originsOf(function), specialisation.foreign, guards).run();
+    Checker(function, effects.originsOf(function), specialisation.foreign, traits).run();
   }
-  guards.wide_margins = !specialisation.foreign;
+  traits.guards.wide_margins = !specialisation.foreign;
 }
 
 void forgetAnnouncements(Module& module) {

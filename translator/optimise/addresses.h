@@ -17,7 +17,7 @@ namespace heddle::optimise {
 
 // The module must be at ir::Stage::Announced.
 void checkAddresses(llvm::Module& module, const analysis::ModuleEffects& effects,
-                    const Specialisation& specialisation, Guards& guards);
+                    const Specialisation& specialisation, KernelTraits& traits);
 
 // Takes the module to ir::Stage::Ordered.
 void forgetAnnouncements(llvm::Module& module);

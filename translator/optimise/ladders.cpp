@@ -118,10 +118,11 @@ std::optional<Edges> edgesOfFirstRungs(const Function& kernel, const Derived& de
 
 }  // namespace
 
-void shortenLadders(Function& kernel, Guards& guards) {
+void shortenLadders(Function& kernel, KernelTraits& traits) {
+  Guards& guards = traits.guards;
   for (const auto& [offset, derived] : deriveFromArguments(kernel)) {
     if (guards.ladder_count == guards.ladders.size()) break;
-    if (offset < 0 || offset + sizeof(uint32_t) > guards.readable_bytes) continue;
+    if (!traits.hasParameter(offset, sizeof(uint32_t))) continue;
     const auto taken = edgesOfFirstRungs(kernel, derived);
     if (!taken) continue;
     guards.ladders[guards.ladder_count++] = static_cast<uint16_t>(offset);

@@ -269,14 +269,14 @@ void addCallers(const Module& module, Reached& reached) {
 }
 
 // False if there are too many.
-bool guardArguments(const Module& module, const ModuleEffects& effects, Guards& guards) {
+bool guardArguments(const Module& module, const ModuleEffects& effects, KernelTraits& traits) {
   for (const Function& function : module) {
     for (const Instruction& instruction : instructions(function)) {
       const Effects* access = effects.of(instruction);
       if (access == nullptr || access->access.effect == ir::Effect::ReadFixed) continue;
       for (const Object& object : access->objects) {
         if (object.kind != Object::Kind::Argument) continue;
-        PointerGuard* guard = guards.at(object.offset);
+        PointerGuard* guard = traits.guardAt(object.offset);
         if (guard == nullptr) return false;
         guard->accessed = true;
         guard->written |= access->writes();
@@ -290,7 +290,7 @@ bool guardArguments(const Module& module, const ModuleEffects& effects, Guards& 
 
 void orderAccesses(Module& module, const ModuleEffects& effects,
                    const Specialisation& specialisation, KernelTraits& traits) {
-  const bool aliased = specialisation.aliased || !guardArguments(module, effects, traits.guards);
+  const bool aliased = specialisation.aliased || !guardArguments(module, effects, traits);
   if (!aliased) {
     traits.free_dimensions = findFreeDimensions(*module.getFunction(ir::kKernelName), effects);
     markUnchangedLoads(*module.getFunction(ir::kKernelName), effects, traits.guards);

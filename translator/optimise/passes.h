@@ -44,7 +44,7 @@ class Pipeline {
 void specialise(llvm::Module& module, const Specialisation& specialisation);
 
 // These three need the kernel's registers promoted.
-void shortenLadders(llvm::Function& kernel, Guards& guards);
+void shortenLadders(llvm::Function& kernel, KernelTraits& traits);
 void findSizes(const llvm::Function& kernel, KernelTraits& traits);
 void fitToSizes(llvm::Function& kernel, llvm::ArrayRef<Size> sizes, const KernelTraits& traits);
 // Finds the indices that those sizes keep far from their wrap: see kSmallIndex.
@@ -62,8 +62,10 @@ void chooseHints(llvm::Module& module, bool keeps_fragments, bool keeps_odd_fmas
 void dropNeedlessFlushes(llvm::Module& module);
 bool foldSigns(llvm::Function& kernel);
 
-// Hides the constants with which LLVM would do away with an operation that the CPU is to flush.
-void keepFlushingOperations(llvm::Module& module);
+// These keep LLVM from doing away with an operation that the CPU is to flush: the first while its
+// passes run, and the second afterwards.
+void fenceAllOperands(llvm::Function& function);
+void fenceOnlyConstants(llvm::Function& function);
 
 // Puts a Yield in each loop that may wait for another thread's store, or a call of heddle_relax
 // where a barrier lets the block's other threads run anyway. Returns whether such a loop may wait

@@ -107,12 +107,16 @@ void runOn(Unit& unit, std::string_view passes, llvm::TargetMachine& machine) {
 
 void Pipeline::run(llvm::Module& module, std::string_view passes) const {
   for (const auto& function : module) check(function, passes);
+  llvm::for_each(module, fenceAllOperands);
   runOn(module, passes, target.machine());
+  llvm::for_each(module, fenceOnlyConstants);
 }
 
 void Pipeline::run(llvm::Function& function, std::string_view passes) const {
   check(function, passes);
+  fenceAllOperands(function);
   runOn(function, passes, target.machine());
+  fenceOnlyConstants(function);
 }
 
 void Pipeline::finish(Pass pass, const llvm::Module& module) const {

@@ -22,8 +22,7 @@ std::optional<SizeField> sizeReadBy(const Instruction& load, const KernelTraits&
     if (analysis::isLaunchField(&load, offsetof(Launch, grid) + side.offset)) return side;
   }
   const auto offset = analysis::parameterOffsetOf(&load);
-  if (!offset || *offset < 0 || *offset + bytes > traits.parameter_bytes || bytes == 0 ||
-      bytes > sizeof(uint64_t)) {
+  if (!offset || !traits.hasParameter(*offset, bytes) || bytes == 0 || bytes > sizeof(uint64_t)) {
     return std::nullopt;
   }
   return SizeField{static_cast<uint32_t>(*offset), bytes};

@@ -24,7 +24,7 @@ constexpr size_t kAllLanesBudget = 6000;  // and for widening a long chain, whic
 constexpr size_t kLongestUnrolledRegion = 200;
 constexpr unsigned kMostUnrolledGangs = 32;
 constexpr size_t kUnrollingAllowance = 50;
-// Operations in a loop, of which a core cannot look past so many to the next turn.
+// A core cannot look past so many operations to a loop's next turn, or to the next gang.
 constexpr unsigned kLongArithmetic = 80;
 
 unsigned vectorsOf(const Value& value, const ShapeAnalysis& shapes) {
@@ -98,10 +98,10 @@ bool restsOnGuess(const Value* value, const ShapeAnalysis& shapes, unsigned dept
 }
 
 struct Survey {
-  unsigned pressure = 0;         // in vectors, in the innermost loops if there are any
-  unsigned copies = 1;           // that the block with that pressure wants
-  unsigned arithmetic = 0;       // floating-point operations in those loops
-  unsigned walks = 0;            // accesses there with which each thread walks its own array
+  unsigned pressure = 0;    // in vectors, in the innermost loops if there are any
+  unsigned copies = 1;      // that the block with that pressure wants
+  unsigned arithmetic = 0;  // floating-point operations in the same blocks
+  unsigned walks = 0;       // accesses in those loops with which each thread walks its own array
   const Loop* ragged = nullptr;  // the first such loop that lanes leave at different times
   unsigned guessed = 0;          // accesses whose addresses are regular only by a likely shape
   bool irregular = false;        // some access needs a gather or a scatter

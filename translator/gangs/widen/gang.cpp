@@ -398,14 +398,22 @@ Value* resize(IRBuilderBase& builder, Value* value, Type* type) {
 
 }  // namespace
 
-Value* Gang::spill(ArrayRef<Value*> parts, unsigned index, bool only_active) {
-  Type* type = storedType(parts[0]->getType());
+Value* Gang::spill(ArrayRef<Value*> parts, unsigned index) {
   for (const auto [part, vector] : enumerate(parts)) {
-    if (only_active && possible(part * lanes(), lanes()) == 0) continue;
+    if (vector == nullptr) continue;
+    Type* type = storedType(vector->getType());
     builder.CreateAlignedStore(resize(builder, vector, type),
                                builder.CreateConstGEP1_32(type, buffer(index), part), Align(1));
   }
   return buffer(index);
+}
+
+Value* Gang::spillActive(ArrayRef<Value*> parts, unsigned index) {
+  Values active(parts);
+  for (const auto [part, vector] : enumerate(active)) {
+    if (possible(part * lanes(), lanes()) == 0) vector = nullptr;
+  }
+  return spill(active, index);
 }
 
 Values Gang::reload(Value* buffer, const Type* type) {

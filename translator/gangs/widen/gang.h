@@ -113,11 +113,10 @@ class Gang {
   llvm::Value* buffer(unsigned index);
   // A buffer of WarpRegisters, likewise, with one of the roles of operands.h.
   llvm::Value* warpRegisters(const char* role, unsigned count);
-  llvm::Value* spill(llvm::ArrayRef<llvm::Value*> parts, unsigned index, bool only_active = false);
+  // Stores the parts that are not null in a buffer.
+  llvm::Value* spill(llvm::ArrayRef<llvm::Value*> parts, unsigned index);
   // Leaves out the parts in which no lane can be active, so that they need not be computed.
-  llvm::Value* spillActive(llvm::ArrayRef<llvm::Value*> parts, unsigned index) {
-    return spill(parts, index, /*only_active=*/true);
-  }
+  llvm::Value* spillActive(llvm::ArrayRef<llvm::Value*> parts, unsigned index);
   Values reload(llvm::Value* buffer, const llvm::Type* type);
 
   // Emits a loop whose body gets the index of each active lane, as an i64.

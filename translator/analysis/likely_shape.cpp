@@ -115,6 +115,7 @@ std::optional<Shape> likelyBinary(const Instruction& instruction, const ShapeAna
                : stepsOfOne(a, b);
   }
   if (isa<LShrOperator, AShrOperator>(instruction)) {
+    if (auto steps = constant ? shapes::shiftSteps(a, *constant) : std::nullopt) return steps;
     // A shift by an argument ends a division by multiplication.
     return b.isFlat() && (!constant || result->span < 1) ? std::optional(flat) : std::nullopt;
   }

@@ -156,6 +156,15 @@ Shape shiftRight(const Shape& a, unsigned amount) {
                [&](unsigned lane) { return (a.offsets[lane] & lowMask(a.known)) >> amount; });
 }
 
+std::optional<Shape> shiftSteps(const Shape& a, uint64_t amount) {
+  if (a.varying() || a.wrap || amount >= a.bits) return std::nullopt;
+  for (unsigned lane = 0; lane < a.width(); ++lane) {
+    if ((a.step(lane) & lowMask(amount)) != 0) return std::nullopt;
+  }
+  return build(a.width(), a.group, a.bits, 0,
+               [&](unsigned lane) { return a.step(lane) >> amount; });
+}
+
 Shape bitwise(Bitwise operation, const Shape& a, const Shape& b) {
   const unsigned low = std::min(a.known, b.known);
   unsigned known = low;

@@ -71,6 +71,8 @@ Shape add(const Shape& a, const Shape& b);
 Shape scale(const Shape& a, uint64_t factor);
 Shape multiply(const Shape& a, const Shape& b);
 Shape shiftRight(const Shape& a, unsigned amount);
+// The same if no group wraps around and its steps lose no bits, else nothing.
+std::optional<Shape> shiftSteps(const Shape& a, uint64_t amount);
 Shape bitwise(Bitwise operation, const Shape& a, const Shape& b);
 Shape divide(const Shape& a, uint64_t divisor);  // unsigned
 Shape remainder(const Shape& a, uint64_t divisor);

@@ -7,6 +7,7 @@
 
 #include "translator/gangs/plan/apart.h"
 #include "translator/gangs/plan/choices.h"
+#include "translator/gangs/plan/fields.h"
 #include "translator/gangs/plan/join_loads.h"
 #include "translator/gangs/plan/plan.h"
 #include "translator/gangs/plan/prefetch.h"
@@ -52,6 +53,11 @@ Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::
   narrowBytes(kernel);
   joinLoads(kernel, !pipeline.specialisation.large);
   pipeline.run(kernel, "adce,loop-simplify,lcssa");
+  if (!pipeline.specialisation.quick) {
+    loadFieldsAsWords(kernel, !pipeline.specialisation.large);
+    computeFieldsInWords(kernel);
+    pipeline.run(kernel, "adce,loop-simplify,lcssa");
+  }
   mergeProducts(kernel);
   if (declareIntrinsic(*kernel.getParent(), Intrinsic::Fragment)->hasNUsesOrMore(1)) {
     readFragmentsInPlace(kernel);

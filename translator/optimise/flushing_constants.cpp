@@ -28,6 +28,7 @@ bool isOperation(const Value* value) {
 
 // Code generation moves an operation into a choice, if that lets it drop it on one side.
 bool isNeutral(const Use& operand) {
+  if (isFma(operand.getUser()) && operand.getOperandNo() == 2) return false;
   const unsigned opcode = cast<Instruction>(operand.getUser())->getOpcode();
   const auto is_neutral = [&](const Value* value) {
     const APFloat* number = nullptr;

@@ -142,6 +142,8 @@ StrideGuesses::Strides StrideGuesses::inferBinary(const Instruction& instruction
           break;
         case Instruction::LShr:
         case Instruction::AShr:
+          if (factor && *factor < 64 && a != 0 && (a & lowMask(*factor)) == 0)
+            include(result, static_cast<int64_t>(a) >> *factor);
           // A division by multiplication, or a shift that leaves all lanes of a vector equal.
           if (!factor || *factor >= Log2_32(lanes_) || flat) include(result, 0);
           break;

@@ -45,6 +45,19 @@ Value* testQuotient(Gang& gang, const Instruction& division, unsigned leader) {
   return builder.CreateAnd(tests);
 }
 
+// The lanes keep their steps, shifted, if they do not wrap around.
+Value* testShift(Gang& gang, const Instruction& shift, unsigned leader) {
+  IRBuilderBase& builder = gang.builder;
+  const auto [least, most] = gang.shapes[shift.getOperand(0)].stepRange();
+  const uint64_t largest = lowMask(shift.getType()->getIntegerBitWidth());
+  const auto number = [&](uint64_t value) {
+    return ConstantInt::get(shift.getType(), value & largest);
+  };
+  const uint64_t lowest = isa<AShrOperator>(shift) ? ~(largest / 2) : 0;
+  Value* above = builder.CreateAdd(gang.lane(shift.getOperand(0), leader), number(least - lowest));
+  return builder.CreateICmpULE(above, number(largest - most + least));
+}
+
 // A test of scalars, for an instruction with regular operands. Null if there is none.
 Value* testScalars(Gang& gang, const Instruction& instruction) {
   IRBuilderBase& builder = gang.builder;
@@ -62,6 +75,10 @@ Value* testScalars(Gang& gang, const Instruction& instruction) {
   if (any_of(instruction.operands(),
              [&](Value* one) { return gang.shapes[one].wrap.has_value(); })) {
     return nullptr;
+  }
+  if (isa<LShrOperator, AShrOperator>(instruction) && !gang.shapes[&instruction].isFlat()) {
+    return forAllGroups(gang, instruction,
+                        [&](unsigned leader) { return testShift(gang, instruction, leader); });
   }
   if (isa<SelectInst>(instruction)) {
     return builder.CreateICmpEQ(gang.lane(operand(0), 0), builder.getInt1(is_flat(2)));

@@ -118,12 +118,11 @@ Value* exponential(IRBuilderBase& builder, Instruction& result) {
   Value* bounded = nullptr;
   const auto sum =
       m_BitCast(m_CombineAnd(m_Value(rounded), m_FAdd(m_Value(bounded), m_SpecificFP(0x1.8p23))));
-  const auto power = [](auto exponent) {
-    return m_BitCast(m_Add(m_Shl(exponent, m_Constant()), m_Constant()));
-  };
+  const auto power = [](auto exponent) { return m_BitCast(m_Shl(exponent, m_Constant())); };
   const bool scales =
-      match(&result, m_c_FMul(m_c_FMul(m_Value(fraction), power(m_Value())),
-                              power(m_Sub(sum, m_Value())))) ||
+      match(&result,
+            m_c_FMul(m_c_FMul(m_Value(fraction), power(m_Sub(m_Add(sum, m_Constant()), m_Value()))),
+                     power(m_Value()))) ||
       match(&result,
             m_BitCast(m_c_Add(m_Shl(sum, m_SpecificInt(23)), m_BitCast(m_Value(fraction)))));
   if (!scales || !cast<Instruction>(rounded)->hasMetadata(LLVMContext::MD_fpmath)) return nullptr;

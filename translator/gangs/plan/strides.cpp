@@ -41,8 +41,7 @@ StrideGuesses::StrideGuesses(const Flow& flow, const ShapeAnalysis& shapes, unsi
 }
 
 std::optional<int64_t> StrideGuesses::forAccess(const Instruction& access) const {
-  Strides strides = of(getLoadStorePointerOperand(&access));
-  erase(strides, kAnyStride);
+  const Strides strides = of(getLoadStorePointerOperand(&access));
   if (is_contained(strides, accessBytes(access))) return accessBytes(access);
   return isa<LoadInst>(access) && strides == Strides{0} ? std::optional<int64_t>(0) : std::nullopt;
 }

@@ -15,45 +15,92 @@ namespace heddle::gangs {
 namespace {
 
 using namespace llvm;
+using namespace PatternMatch;
 
+// A vector of words can also be seen as one of twice as many halves.
 struct Element {
   Value* vector;
   int index;  // negative if it is undefined
+  unsigned bits;
 
+  [[nodiscard]] int perOwnElement() const {
+    return static_cast<int>(vector->getType()->getScalarSizeInBits() / bits);
+  }
   auto operator<=>(const Element&) const = default;
 };
 using Elements = std::vector<Element>;
+
+constexpr unsigned kHalfBits = 16;
 
 int lengthOf(const Value* vector) {
   return static_cast<int>(cast<FixedVectorType>(vector->getType())->getNumElements());
 }
 
-bool onlyMovesElements(const Value* value) {
-  const auto* bits = dyn_cast<BitCastInst>(value);
-  return isa<ShuffleVectorInst>(value) ||
-         (bits != nullptr && bits->getSrcTy()->isVectorTy() && bits->getDestTy()->isVectorTy() &&
-          lengthOf(bits->getOperand(0)) == lengthOf(bits));
+// The halves that the words are made of, the low ones first, or nulls.
+std::array<Value*, 2> halvesJoinedIn(Value* words) {
+  Value* low = nullptr;
+  Value* high = nullptr;
+  const bool joins =
+      match(words, m_c_BinOp(m_ZExt(m_Value(low)),
+                             m_Shl(m_ZExt(m_Value(high)), m_SpecificInt(kHalfBits)))) &&
+      is_contained({Instruction::Or, Instruction::Add}, Operator::getOpcode(words)) &&
+      words->getType()->isIntOrIntVectorTy(2 * kHalfBits) &&
+      low->getType()->isIntOrIntVectorTy(kHalfBits) && high->getType() == low->getType();
+  return joins ? std::array{low, high} : std::array<Value*, 2>{};
+}
+
+// Where the vector's instruction takes the element from, if it only moves it.
+std::optional<Element> sourceOf(const Element& element) {
+  const auto [vector, index, bits] = element;
+  const int per = element.perOwnElement();
+  Value* source = nullptr;
+  if (const auto* shuffle = dyn_cast<ShuffleVectorInst>(vector)) {
+    const int pick = shuffle->getMaskValue(index / per);
+    const int length = lengthOf(shuffle->getOperand(0));
+    if (pick < 0) return Element{vector, -1, bits};
+    return Element{shuffle->getOperand(pick / length), (pick % length * per) + (index % per), bits};
+  }
+  if (vector->getType()->getScalarType()->isHalfTy() &&
+      match(vector, m_BitCast(m_Trunc(m_Value(source)))) &&
+      source->getType() ==
+          vector->getType()->getWithNewType(Type::getInt32Ty(vector->getContext()))) {
+    return Element{source, 2 * index, bits};
+  }
+  if (match(vector, m_BitCast(m_Value(source))) && source->getType()->isVectorTy() &&
+      lengthOf(source) == lengthOf(vector)) {
+    return Element{source, index, bits};
+  }
+  if (per != 2) return std::nullopt;
+  if (index % 2 == 0 && match(vector, m_LShr(m_Value(source), m_SpecificInt(kHalfBits))))
+    return Element{source, index + 1, bits};
+  source = halvesJoinedIn(vector)[index % 2];
+  return source != nullptr ? std::optional(Element{source, index / 2, bits}) : std::nullopt;
 }
 
 // Where an element comes from, before all shuffles.
 Element originOf(Element element) {
-  while (element.index >= 0 && onlyMovesElements(element.vector)) {
-    Value* first = cast<User>(element.vector)->getOperand(0);
-    const auto* shuffle = dyn_cast<ShuffleVectorInst>(element.vector);
-    const int pick = shuffle != nullptr ? shuffle->getMaskValue(element.index) : element.index;
-    element = pick < lengthOf(first) ? Element{first, pick}
-                                     : Element{shuffle->getOperand(1), pick - lengthOf(first)};
+  while (element.index >= 0) {
+    const auto source = sourceOf(element);
+    if (!source) break;
+    element = *source;
   }
   return element;
 }
 
+// Whether it is needed only for the sake of its users. That holds for all that sourceOf sees
+// through.
+bool isPure(const Value* value) {
+  return isa<ShuffleVectorInst, CastInst, BinaryOperator>(value) && value->getType()->isVectorTy();
+}
+
 // A shuffle of one or two vectors.
 struct Pick {
-  explicit Pick(ArrayRef<Element> elements) {
-    for (const auto [vector, index] : elements) {
+  explicit Pick(ArrayRef<Element> elements) : bits(elements[0].bits) {
+    for (const Element& element : elements) {
       if (sources.size() > 2) return;
-      sources.insert(vector);
-      mask.push_back(index + (vector == sources[0] ? 0 : lengthOf(sources[0])));
+      sources.insert(element.vector);
+      const int length = lengthOf(sources[0]) * elements[0].perOwnElement();
+      mask.push_back(element.index + (element.vector == sources[0] ? 0 : length));
     }
   }
 
@@ -62,17 +109,30 @@ struct Pick {
   }
   // Whether it is a slice, a constant, or a broadcast that the code makes anyway.
   [[nodiscard]] bool isFree() const {
+    const size_t period =
+        std::min<size_t>(sources[0]->getType()->getScalarSizeInBits() / bits, mask.size());
     return isPossible() &&
-           (all_of(sources, IsaPred<Constant>) || all_equal(mask) ||
+           (all_of(sources, IsaPred<Constant>) ||
+            std::equal(mask.begin() + period, mask.end(), mask.begin()) ||
             equal(mask, seq<int>(mask[0], mask[0] + static_cast<int>(mask.size()))));
   }
 
+  Value* emit(IRBuilderBase& builder) const {
+    Type* type = sources[0]->getType();
+    if (type->getScalarSizeInBits() != bits)
+      type = FixedVectorType::get(builder.getIntNTy(bits), type->getPrimitiveSizeInBits() / bits);
+    return builder.CreateShuffleVector(builder.CreateBitCast(sources.front(), type),
+                                       builder.CreateBitCast(sources.back(), type), mask);
+  }
+
+  unsigned bits;
   SmallSetVector<Value*, 2> sources;
   SmallVector<int, 16> mask;
 };
 
 // Elements in the order in which a store wants them, cut into vectors.
 struct Node {
+  unsigned bits;                               // of each element
   SmallVector<Pick, 0> picks;                  // one for each vector, unless it is an operation
   SmallSetVector<Instruction*, 4> operations;  // all alike. It does their work
   SmallVector<Node*, 3> operands;              // null for a scalar
@@ -92,11 +152,11 @@ bool areAlike(const Instruction& a, const Value* other) {
 // A Target may estimate such a quotient, but only if it finds the root right below it. Its bits
 // would change with the shuffles in between.
 bool dividesByRoot(Element element) {
-  using namespace PatternMatch;
   const auto* quotient = cast<Instruction>(element.vector);
   return quotient->getOpcode() == Instruction::FDiv &&
          quotient->hasMetadata(LLVMContext::MD_fpmath) &&
-         match(originOf({quotient->getOperand(1), element.index}).vector, m_Sqrt(m_Value()));
+         match(originOf({quotient->getOperand(1), element.index, element.bits}).vector,
+               m_Sqrt(m_Value()));
 }
 
 class Rewriter {
@@ -106,10 +166,14 @@ class Rewriter {
 
   void plan(Instruction& store) {
     Value* stored = store.getOperand(0);
+    const unsigned own = stored->getType()->getScalarSizeInBits();
+    const bool are_pairs = halvesJoinedIn(originOf({stored, 0, own}).vector)[0] != nullptr;
+    if (!are_pairs && !isa<ShuffleVectorInst>(stored)) return;
     Elements elements;
-    for (const int index : seq(lengthOf(stored))) elements.push_back({stored, index});
+    for (const int index : seq(lengthOf(stored) * (are_pairs ? 2 : 1)))
+      elements.push_back({stored, index, are_pairs ? kHalfBits : own});
     for (const unsigned length : {4 * lanes_, lanes_}) {
-      if (length != lanes_ && stored->getType()->getScalarSizeInBits() != 8) continue;
+      if (length != lanes_ && own != 8) continue;
       budget_ = kMostOperations;
       Node* root = nodeOf(elements, length);
       if (root != nullptr && pays(*root)) return plans_.push_back({&store, root});
@@ -123,8 +187,9 @@ class Rewriter {
     for (const auto& [store, root] : plans_) {
       IRBuilder<> builder(store);
       Value* old = store->getOperand(0);
-      const Values vectors = emit(builder, *root, old->getType()->getScalarType());
-      store->setOperand(0, vectors.size() > 1 ? concatenateVectors(builder, vectors) : vectors[0]);
+      const Values vectors = emit(builder, *root, builder.getIntNTy(root->bits));
+      Value* whole = vectors.size() > 1 ? concatenateVectors(builder, vectors) : vectors[0];
+      store->setOperand(0, builder.CreateBitCast(whole, old->getType()));
       unused.emplace_back(old);
     }
     RecursivelyDeleteTriviallyDeadInstructionsPermissive(unused);
@@ -141,7 +206,7 @@ class Rewriter {
     if (any_of(elements, [](const Element& element) { return element.index < 0; })) return nullptr;
     const auto [entry, fresh] = nodes_.try_emplace({length, elements});
     if (!fresh) return entry->second.get();
-    auto node = std::make_unique<Node>();
+    auto node = std::make_unique<Node>(elements[0].bits);
     for (size_t from = 0; from < elements.size(); from += length) {
       node->picks.emplace_back(ArrayRef(elements).drop_front(from).take_front(length));
     }
@@ -158,7 +223,8 @@ class Rewriter {
   bool descend(Node& node, const Elements& elements, unsigned length) {
     auto* first = dyn_cast<Instruction>(elements[0].vector);
     if (first == nullptr || !isLaneWise(*first) || isa<BitCastInst>(first) ||
-        !first->getOperand(0)->getType()->isVectorTy() || --budget_ < 0)
+        elements[0].perOwnElement() != 1 || !first->getOperand(0)->getType()->isVectorTy() ||
+        --budget_ < 0)
       return false;
     for (const Element& element : elements) {
       if (!areAlike(*first, element.vector) || dividesByRoot(element)) return false;
@@ -171,8 +237,10 @@ class Rewriter {
       if (!operand->getType()->isVectorTy()) continue;
       if (length != lanes_ && operand->getType()->getScalarSizeInBits() > 8) return false;
       Elements inputs = elements;
-      for (Element& one : inputs)
+      for (Element& one : inputs) {
         one.vector = cast<User>(one.vector)->getOperand(operand.getOperandNo());
+        one.bits = operand->getType()->getScalarSizeInBits();
+      }
       input = nodeOf(std::move(inputs), length);
       if (input == nullptr) return false;
     }
@@ -207,9 +275,7 @@ class Rewriter {
         for (const Value* operation : node->operations) stores_of[operation].push_back(store);
       }
     }
-    const auto may_go = [&](const Value* one) {
-      return onlyMovesElements(one) || stores_of.contains(one);
-    };
+    const auto may_go = [&](const Value* one) { return isPure(one) || stores_of.contains(one); };
     SetVector<const Instruction*> needed;
     for (const Instruction& one : instructions(function_)) {
       if (!may_go(&one) && !planned.contains(&one)) needed.insert(&one);
@@ -231,10 +297,7 @@ class Rewriter {
     };
     if (node.emitted.empty() || !all_of(node.emitted, is_at_hand)) {
       node.emitted = node.picks.empty() ? compute(builder, node) : Values{};
-      for (const Pick& pick : node.picks) {
-        node.emitted.push_back(
-            builder.CreateShuffleVector(pick.sources.front(), pick.sources.back(), pick.mask));
-      }
+      for (const Pick& pick : node.picks) node.emitted.push_back(pick.emit(builder));
     }
     Values vectors = node.emitted;
     for (Value*& vector : vectors)
@@ -278,7 +341,8 @@ void cancelTranspositions(Function& function, unsigned lanes) {
     const bool stores =
         isa<StoreInst>(store) ||
         (call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::masked_store);
-    if (stores && isa<ShuffleVectorInst>(store.getOperand(0))) rewriter.plan(store);
+    const Type* type = stores ? store.getOperand(0)->getType() : nullptr;
+    if (stores && type->isVectorTy() && !type->isPtrOrPtrVectorTy()) rewriter.plan(store);
   }
   rewriter.rewrite();
 }

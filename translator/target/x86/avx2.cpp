@@ -1,5 +1,6 @@
 #include "translator/target/x86/avx2.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -44,6 +45,28 @@ void chooseBeforeNarrowing(SelectInst& choice) {
   choice.eraseFromParent();
 }
 
+// The low and the high halves of words share the shuffle that crosses 128 bits.
+void splitPairs(TruncInst& high) {
+  Value* words = nullptr;
+  IRBuilder<> builder(&high);
+  if (high.getType() != FixedVectorType::get(builder.getInt16Ty(), 8) ||
+      high.getSrcTy()->getScalarSizeInBits() != 32 ||
+      !match(high.getOperand(0), m_LShr(m_Value(words), m_SpecificInt(16))) ||
+      !isa<Instruction>(words)) {
+    return;
+  }
+  const auto low = find_if(words->users(), [&](const User* user) {
+    return isa<TruncInst>(user) && user->getType() == high.getType() && !user->use_empty();
+  });
+  if (low == words->user_end()) return;
+  builder.SetInsertPoint(*cast<Instruction>(words)->getInsertionPointAfterDef());
+  Value* halves = builder.CreateBitCast(words, FixedVectorType::get(builder.getInt16Ty(), 16));
+  halves =
+      builder.CreateShuffleVector(halves, {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15});
+  low->replaceAllUsesWith(builder.CreateShuffleVector(halves, createSequentialMask(0, 8, 0)));
+  high.replaceAllUsesWith(builder.CreateShuffleVector(halves, createSequentialMask(8, 8, 0)));
+}
+
 }  // namespace
 
 void tuneForAvx2(Module& module) {
@@ -53,6 +76,8 @@ void tuneForAvx2(Module& module) {
         keepBlend(*store);
       } else if (auto* choice = dyn_cast<SelectInst>(&instruction)) {
         chooseBeforeNarrowing(*choice);
+      } else if (auto* narrowing = dyn_cast<TruncInst>(&instruction)) {
+        splitPairs(*narrowing);
       }
     }
   }

@@ -18,17 +18,27 @@ namespace {
 
 template <class Visit>
 void forEachLane(uint32_t lanes, Visit visit) {
+  if (lanes == ~0U) {  // so that the loop can be unrolled
+    for (int lane = 0; lane < int{kWarpSize}; ++lane) visit(lane);
+    return;
+  }
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
+}
+
+template <class Value>
+uint32_t lanesWith(const Value* values, Value wanted) {
+  uint32_t lanes = 0;
+#pragma GCC unroll 32
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    lanes |= values[lane] == wanted ? 1U << lane : 0;
+  return lanes;
 }
 
 void matchLanes(uint32_t active, const uint32_t* members, const uint64_t* values,
                 uint32_t* results) {
   while (active != 0) {
     const uint64_t value = values[std::countr_zero(active)];
-    uint32_t equal = 0;
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane)
-      equal |= uint32_t{values[lane] == value} << lane;
-    equal &= active;
+    const uint32_t equal = lanesWith(values, value) & active;
     forEachLane(equal, [&](int lane) { results[lane] = equal & members[lane]; });
     active &= ~equal;
   }
@@ -65,11 +75,9 @@ class Schedule {
     if (point == kNoPoint) {
       point = find(frame_.has_waiting, 0);
       if (point == kNoPoint) return end();
-      // Usually all threads have come to one barrier.
-      if (kindOf(point) == PointKind::Barrier && find(frame_.has_waiting, point + 1) == kNoPoint) {
-        frame_.verdict = std::exchange(frame_.votes, 0);
+      // Usually all threads have come to one point.
+      if (find(frame_.has_waiting, point + 1) == kNoPoint && passTogether(point))
         return run(point, states_[point].waiting, frame_.has_waiting);
-      }
       wake();
       point = find(frame_.has_ready, 0);
     }
@@ -85,6 +93,26 @@ class Schedule {
     }
     flags[point] = 0;
     return point;
+  }
+
+  // Lets all live threads pass the point at which they wait, if that is simple.
+  bool passTogether(uint32_t point) {
+    const PointKind kind = kindOf(point);
+    if (kind == PointKind::Barrier) frame_.verdict = std::exchange(frame_.votes, 0);
+    if (kind < PointKind::WarpSync) return kind == PointKind::Barrier || kind == PointKind::Order;
+    const ThreadSet& waiting = states_[point].waiting;
+    for (uint32_t warp = 0; warp < warps_; ++warp) {
+      if (waiting[warp] != 0 && (waiting[warp] & ~lanesWith(membersOf(warp), ~0U)) != 0)
+        return false;
+    }
+    for (uint32_t warp = 0; warp < warps_; ++warp) {
+      if (waiting[warp] != 0) complete(kind, warp, waiting[warp]);
+    }
+    return true;
+  }
+
+  [[nodiscard]] const uint32_t* membersOf(uint32_t warp) const {
+    return &frame_.exchange.members[size_t{warp} * kWarpSize];
   }
 
   uint32_t end() {
@@ -215,10 +243,7 @@ class Schedule {
     const size_t first = size_t{warp} * kWarpSize;
     const size_t leader = first + std::countr_zero(lanes);
     const uint32_t operand = exchange.operand[leader];
-    uint32_t alike = 0;
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane)
-      alike |= uint32_t{exchange.operand[first + lane] == operand} << lane;
-    if ((lanes & ~alike) != 0) return nullptr;
+    if ((lanes & ~lanesWith(&exchange.operand[first], operand)) != 0) return nullptr;
     const auto kind = static_cast<BarrierKind>(operand / kBarriers);
     Barrier& barrier = barriers[operand % kBarriers];
     barrier.arrive(warp, exchange.members[leader], kind);
@@ -244,15 +269,12 @@ class Schedule {
       at[points_[point].kind] |= states_[point].waiting[warp];
       live |= states_[point].waiting[warp];
     }
-    const uint32_t* members = &frame_.exchange.members[size_t{warp} * kWarpSize];
+    const uint32_t* members = membersOf(warp);
     uint32_t met = 0;
     for (auto kind = static_cast<size_t>(PointKind::WarpSync); kind < kKinds; ++kind) {
       for (uint32_t left = at[kind]; left != 0;) {
         const uint32_t wanted = members[std::countr_zero(left)];
-        uint32_t group = 0;
-        for (uint32_t lane = 0; lane < kWarpSize; ++lane)
-          group |= uint32_t{members[lane] == wanted} << lane;
-        group &= left;
+        const uint32_t group = lanesWith(members, wanted) & left;
         left &= ~group;
         if ((wanted & live & ~group) != 0) continue;
         complete(static_cast<PointKind>(kind), warp, group);

@@ -30,6 +30,8 @@ class Chooser {
       const int64_t bytes = size_ * std::ssize(record->members);
       if (isa<LoadInst>(access_) && mayTest() && mayStep(bytes) && !usefulRuns(0, bytes))
         plan.tried_strides = {bytes};
+      if (record->dense && activity_.all && !has_single_bit(record->members.size()))
+        plan.joined_parts = partsInRow(bytes);
       for (const unsigned part : seq(plan.form == Form::Record ? options_.parts() : 0)) {
         const auto runs = usefulRuns(part, bytes);
         plan.parts.push_back(
@@ -114,6 +116,18 @@ class Chooser {
     const bool can_mask =
         has_single_bit(record->members.size()) ? masksVectors() : hasMaskedMoves();
     return sparse || (record->dense && !can_mask) ? nullptr : record;
+  }
+
+  // How many parts have their records end to end, up to those that fill a vector with one field.
+  [[nodiscard]] unsigned partsInRow(int64_t bytes) const {
+    unsigned parts =
+        std::min<int64_t>(std::max<int64_t>(4 / size_, 1), shape_.group / options_.lanes);
+    const auto follows = [&](unsigned lane) {
+      const unsigned within = lane % (parts * options_.lanes);
+      return shape_.step(lane) - shape_.step(lane - within) == within * bytes;
+    };
+    while (parts > 1 && !all_of(seq(options_.width), follows)) parts /= 2;
+    return parts;
   }
 
   // Where a tile is transposed, parts of different rows touch adjacent elements. Returns such

@@ -56,12 +56,14 @@ class RecordMover {
         count_(record.members.size()),
         start_(-addresses_.size * record.anchor),
         column_(gang.partType(getLoadStoreType(record.members[0]))),
-        whole_(FixedVectorType::get(column_->getScalarType(), count_ * gang.lanes())) {}
+        whole_(FixedVectorType::get(column_->getScalarType(), count_ * gang.lanes())),
+        joined_(gang.planOf(*record.members[record.anchor]).joined_parts) {}
 
   void load() {
     const auto as_they_lie = [&] {
       Values columns;
-      for (unsigned part = 0; part < gang_.partCount(); ++part) columns.append(loadPart(part));
+      for (unsigned part = 0; part < gang_.partCount(); part += joined_)
+        columns.append(joined_ > 1 ? loadJoined(part) : loadPart(part));
       return columns;
     };
     const auto densely = [&](Value* anchor, unsigned part) {
@@ -80,12 +82,16 @@ class RecordMover {
   }
 
   void store() {
-    for (unsigned part = 0; part < gang_.partCount(); ++part) {
+    for (unsigned part = 0; part < gang_.partCount(); part += joined_) {
       if (!isPossible(part)) continue;
       Values columns;
       for (const Instruction* member : record_.members) {
-        columns.push_back(
-            builder_.CreateBitCast(gang_.parts(member->getOperand(0))[part], column_));
+        const Values parts = gang_.parts(member->getOperand(0));
+        Value* column = joined_ > 1
+                            ? concatenateVectors(builder_, ArrayRef(parts).slice(part, joined_))
+                            : parts[part];
+        columns.push_back(builder_.CreateBitCast(
+            column, column->getType()->getWithNewType(column_->getScalarType())));
       }
       storePart(part, columns);
     }
@@ -120,6 +126,21 @@ class RecordMover {
       return loadRuns(gang_, addresses_, part, plan.runs, column_->getScalarType(), count_, start_);
     }
     return loadColumns(builder_, lanePointers(part), column_->getScalarType(), count_);
+  }
+
+  Values loadJoined(unsigned first) {
+    const unsigned length = joined_ * gang_.lanes();
+    Value* whole =
+        builder_.CreateAlignedLoad(FixedVectorType::get(column_->getScalarType(), count_ * length),
+                                   densePointer(first), Align(1));
+    const Values joined = deinterleave(gang_, whole, count_, length);
+    Values columns;
+    for (unsigned from = 0; from < length; from += gang_.lanes()) {
+      for (Value* column : joined)
+        columns.push_back(
+            builder_.CreateShuffleVector(column, createSequentialMask(from, gang_.lanes(), 0)));
+    }
+    return columns;
   }
 
   Values loadDense(Value* pointer, unsigned part, bool neighbours_are_safe) {
@@ -163,6 +184,7 @@ class RecordMover {
   int64_t start_;  // of the record, from the anchor's address
   VectorType* column_;
   FixedVectorType* whole_;
+  unsigned joined_;
 };
 
 }  // namespace

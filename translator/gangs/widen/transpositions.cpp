@@ -107,17 +107,19 @@ struct Pick {
   [[nodiscard]] bool isPossible() const {
     return sources.size() <= 2 && sources.front()->getType() == sources.back()->getType();
   }
+  [[nodiscard]] bool isSlice() const {
+    return equal(mask, seq<int>(mask[0], mask[0] + static_cast<int>(mask.size())));
+  }
   // Whether it is a slice, a constant, or a broadcast that the code makes anyway.
   [[nodiscard]] bool isFree() const {
     const size_t period =
         std::min<size_t>(sources[0]->getType()->getScalarSizeInBits() / bits, mask.size());
     return isPossible() &&
            (all_of(sources, IsaPred<Constant>) ||
-            std::equal(mask.begin() + period, mask.end(), mask.begin()) ||
-            equal(mask, seq<int>(mask[0], mask[0] + static_cast<int>(mask.size()))));
+            std::equal(mask.begin() + period, mask.end(), mask.begin()) || isSlice());
   }
 
-  Value* emit(IRBuilderBase& builder) const {
+  Value* shuffle(IRBuilderBase& builder) const {
     Type* type = sources[0]->getType();
     if (type->getScalarSizeInBits() != bits)
       type = FixedVectorType::get(builder.getIntNTy(bits), type->getPrimitiveSizeInBits() / bits);
@@ -183,14 +185,14 @@ class Rewriter {
   void rewrite() {
     if (plans_.empty()) return;
     dropPlansThatRepeatWork();
+    countWrites();
     SmallVector<WeakTrackingVH> unused;
-    for (const auto& [store, root] : plans_) {
-      IRBuilder<> builder(store);
-      Value* old = store->getOperand(0);
-      const Values vectors = emit(builder, *root, builder.getIntNTy(root->bits));
-      Value* whole = vectors.size() > 1 ? concatenateVectors(builder, vectors) : vectors[0];
-      store->setOperand(0, builder.CreateBitCast(whole, old->getType()));
-      unused.emplace_back(old);
+    for (ArrayRef rest(plans_); !rest.empty();) {
+      size_t count = 1;
+      while (count < rest.size() && followsAtOnce(*rest[count - 1].first, *rest[count].first))
+        ++count;
+      rewriteTogether(rest.take_front(count), unused);
+      rest = rest.drop_front(count);
     }
     RecursivelyDeleteTriviallyDeadInstructionsPermissive(unused);
   }
@@ -198,6 +200,7 @@ class Rewriter {
  private:
   // In a longer computation the shuffles hardly count.
   static constexpr int kMostOperations = 64;
+  using Plan = std::pair<Instruction*, Node*>;
   using Nodes = SmallSetVector<const Node*, 16>;
 
   // Null if some vector would have to be put together from many.
@@ -290,6 +293,52 @@ class Rewriter {
     std::erase_if(plans_, [&](const auto& plan) { return needed.contains(plan.first); });
   }
 
+  void countWrites() {
+    size_t epoch = 0;
+    for (const BasicBlock& block : function_) {
+      ++epoch;
+      for (const Instruction& one : block) {
+        if (one.mayReadOrWriteMemory()) epochs_[&one] = epoch;
+        if (one.mayHaveSideEffects() && !isPrefetch(one)) ++epoch;
+      }
+    }
+  }
+
+  static bool followsAtOnce(const Instruction& store, const Instruction& next) {
+    return store.getParent() == next.getParent() &&
+           none_of(make_range(std::next(store.getIterator()), next.getIterator()),
+                   [](const Instruction& one) {
+                     return one.mayReadOrWriteMemory() || one.mayHaveSideEffects();
+                   });
+  }
+
+  // All values come before the first store, so that each can load what it needs when it needs it.
+  void rewriteTogether(ArrayRef<Plan> plans, SmallVectorImpl<WeakTrackingVH>& unused) {
+    Instruction* last = plans.back().first;
+    IRBuilder<> builder(last);
+    epoch_ = epochs_.lookup(plans.front().first);
+    for (const auto& [store, root] : plans) {
+      Value* old = store->getOperand(0);
+      const Values vectors = emit(builder, *root, builder.getIntNTy(root->bits));
+      Value* whole = vectors.size() > 1 ? concatenateVectors(builder, vectors) : vectors[0];
+      store->setOperand(0, builder.CreateBitCast(whole, old->getType()));
+      unused.emplace_back(old);
+    }
+    for (const auto& [store, root] : plans.drop_back()) store->moveBefore(last->getIterator());
+  }
+
+  Value* emit(IRBuilderBase& builder, const Pick& pick) const {
+    auto* load = dyn_cast<LoadInst>(pick.sources[0]);
+    if (load == nullptr || !load->isSimple() || epochs_.lookup(load) != epoch_ ||
+        pick.sources.size() > 1 || !pick.isSlice() || pick.bits % 8 != 0) {
+      return pick.shuffle(builder);
+    }
+    Type* element = builder.getIntNTy(pick.bits);
+    return builder.CreateAlignedLoad(
+        FixedVectorType::get(element, pick.mask.size()),
+        builder.CreateConstGEP1_32(element, load->getPointerOperand(), pick.mask[0]), Align(1));
+  }
+
   // The vectors advance together, since each alone would wait for its own results.
   Values emit(IRBuilderBase& builder, Node& node, Type* element) {
     const auto is_at_hand = [&](const Value* value) {
@@ -297,7 +346,7 @@ class Rewriter {
     };
     if (node.emitted.empty() || !all_of(node.emitted, is_at_hand)) {
       node.emitted = node.picks.empty() ? compute(builder, node) : Values{};
-      for (const Pick& pick : node.picks) node.emitted.push_back(pick.emit(builder));
+      for (const Pick& pick : node.picks) node.emitted.push_back(emit(builder, pick));
     }
     Values vectors = node.emitted;
     for (Value*& vector : vectors)
@@ -327,7 +376,10 @@ class Rewriter {
   const unsigned lanes_;
   const DominatorTree dominators_;
   std::map<std::pair<unsigned, Elements>, std::unique_ptr<Node>> nodes_;
-  std::vector<std::pair<Instruction*, Node*>> plans_;
+  std::vector<Plan> plans_;
+  // Loads and stores have the same number if they are in one block and nothing is written between.
+  DenseMap<const Value*, size_t> epochs_;
+  size_t epoch_ = 0;  // in which vectors are being computed
   int budget_ = 0;
 };
 

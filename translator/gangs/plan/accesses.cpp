@@ -39,7 +39,9 @@ class Chooser {
       }
       return plan;
     }
-    return isa<LoadInst>(access_) ? load() : store();
+    AccessPlan plan = isa<LoadInst>(access_) ? load() : store();
+    plan.tries_all_lanes = lacksOnlyMasks();
+    return plan;
   }
 
  private:
@@ -56,6 +58,14 @@ class Chooser {
   // A load of narrow elements may take a branch for that: see widen/narrow_loads.h.
   [[nodiscard]] bool masksVectors() const {
     return hasMaskedMoves() || (isa<LoadInst>(access_) && !options_.compact);
+  }
+  // Most gangs of a long region have all their lanes, though there is no code for those alone.
+  [[nodiscard]] bool lacksOnlyMasks() const {
+    return !options_.all_lanes_path && !activity_.all && !shape_.varying() && !safe_ &&
+           !masksVectors() && activity_.possible == firstLanes(options_.width) &&
+           options_.lanes > 1 && all_of(seq(options_.parts()), [&](unsigned part) {
+             return patternOf(part).isContiguous();
+           });
   }
   [[nodiscard]] Pattern patternOf(unsigned part) const {
     return {shape_, size_, options_.lanes, part};

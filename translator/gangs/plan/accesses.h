@@ -52,9 +52,10 @@ struct AccessPlan {
   uint64_t table_bits = 0;  // see tableBits. If the table lies in one page, it is loaded whole
   llvm::SmallVector<int64_t, 2> tried_strides;
   bool tries_span = false;  // whether a part's lanes lie within a vector's length, between its ends
-  bool tries_packing = false;  // whether the active lanes of a store are adjacent in memory
-  bool tries_pieces = false;   // and whether they form only a few runs
-  unsigned joined_parts = 1;   // so many move as one, where a Record's bytes do not fill a vector
+  bool tries_packing = false;    // whether the active lanes of a store are adjacent in memory
+  bool tries_pieces = false;     // and whether they form only a few runs
+  bool tries_all_lanes = false;  // whether no lane of a contiguous access is masked
+  unsigned joined_parts = 1;     // so many move as one, where a Record's bytes do not fill a vector
   llvm::SmallVector<PartPlan, 1> parts;  // of a Record: Runs, or else Columns
 };
 

@@ -88,6 +88,7 @@ std::string testsOf(const Instruction& access, const AccessPlan& plan) {
       text += formatv("vectors and a shuffle if threads are {0} bytes apart, else ", stride);
     }
   }
+  if (plan.tries_all_lanes) text += "whole vectors if all threads are active, else ";
   if (plan.tries_span) text += "a permutation if threads are near, else ";
   if (plan.tries_packing) text += "packed vectors if the active threads are adjacent, else ";
   return plan.tries_pieces ? text + "a vector for each run if there are few, else " : text;

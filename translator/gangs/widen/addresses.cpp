@@ -285,6 +285,13 @@ Addresses::Test Addresses::testSpan(Values& indices) {
   return test;
 }
 
+Addresses::Test Addresses::testAllLanes() {
+  Test test{builder_.CreateICmpEQ(gang_.mask(), Constant::getAllOnesValue(gang_.maskType()))};
+  for (unsigned part = 0; part < gang_.partCount(); ++part)
+    test.starts.push_back(at(partPointer(part), shape.step(part * gang_.lanes())));
+  return test;
+}
+
 Addresses::Test Addresses::testPacking() {
   decompose();
   Test test{builder_.getInt1(size % scale_ == 0)};

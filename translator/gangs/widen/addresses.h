@@ -49,6 +49,8 @@ class Addresses {
   // Tests whether all lanes of each part lie between its first and its last, less than a vector's
   // length apart. Then `indices` count elements from the starts.
   Test testSpan(Values& indices);
+  // Tests whether all lanes of a regular address are active.
+  Test testAllLanes();
   // Tests whether they are adjacent once the inactive ones are left out.
   Test testPacking();
   // Tests whether they lie within a window of two vectors, in a private space. Then `indices`

@@ -31,6 +31,13 @@ class Access {
       }
       return wide;
     }
+    if (plan_.tries_all_lanes) {
+      const auto whole = [&](Value* start, unsigned) {
+        return Values{loadVector(start, 0, vector_)};
+      };
+      return Varying{
+          addresses_.eitherWay(addresses_.testAllLanes(), whole, [&] { return loadParts(); })};
+    }
     if (plan_.form == Form::Choice)
       return Varying{loadEither(gang_, addresses_, element_, plan_.table_bits)};
     if (plan_.table_bits != 0) {
@@ -60,12 +67,12 @@ class Access {
     };
     if (plan_.tries_packing)
       return (void)addresses_.eitherWay(addresses_.testPacking(), packing, in_general);
-    if (plan_.tried_strides.empty()) return (void)in_general();
+    if (plan_.tried_strides.empty() && !plan_.tries_all_lanes) return (void)in_general();
+    const bool is_whole = gang_.allActive() || plan_.tries_all_lanes;
     addresses_.eitherWay(
-        addresses_.testStride(size_),
+        plan_.tries_all_lanes ? addresses_.testAllLanes() : addresses_.testStride(size_),
         [&](Value* start, unsigned part) {
-          storeContiguous(parts[part], start, part,
-                          gang_.allActive() ? Move::Vector : Move::MaskedVector);
+          storeContiguous(parts[part], start, part, is_whole ? Move::Vector : Move::MaskedVector);
           return Values{};
         },
         in_general);

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -67,6 +68,26 @@ void splitPairs(TruncInst& high) {
   high.replaceAllUsesWith(builder.CreateShuffleVector(halves, createSequentialMask(8, 8, 0)));
 }
 
+// Of two scalars, LLVM would branch on a sign. The fence keeps it from making them scalars again.
+void chooseInVector(IntrinsicInst& choice) {
+  if (!is_contained({llvm::Intrinsic::maximumnum, llvm::Intrinsic::minimumnum},
+                    choice.getIntrinsicID()) ||
+      !(choice.getType()->isFloatTy() || choice.getType()->isDoubleTy()) ||
+      any_of(choice.args(), IsaPred<Constant>)) {
+    return;
+  }
+  IRBuilder<> builder(&choice);
+  Type* type =
+      FixedVectorType::get(choice.getType(), 128 / choice.getType()->getScalarSizeInBits());
+  const auto widened = [&](unsigned index) {
+    return builder.CreateInsertElement(type, choice.getArgOperand(index), uint64_t{0});
+  };
+  Value* chosen = builder.CreateBinaryIntrinsic(choice.getIntrinsicID(), widened(0), widened(1));
+  choice.replaceAllUsesWith(
+      builder.CreateExtractElement(builder.CreateArithmeticFence(chosen, type), uint64_t{0}));
+  choice.eraseFromParent();
+}
+
 }  // namespace
 
 void tuneForAvx2(Module& module) {
@@ -78,6 +99,8 @@ void tuneForAvx2(Module& module) {
         chooseBeforeNarrowing(*choice);
       } else if (auto* narrowing = dyn_cast<TruncInst>(&instruction)) {
         splitPairs(*narrowing);
+      } else if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
+        chooseInVector(*call);
       }
     }
   }

@@ -223,10 +223,8 @@ Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& ke
     // Scalar code compiles several times faster, but is far too slow at matrix instructions.
     // A gang width asks for vectors all the same.
     chosen.force_threads |= !lowered.multiplies_matrices && chosen.gang_width == 0;
-    // A framework's arrays share an allocation, and its structures hold pointers that are not set.
-    // Compiling twice would defeat the purpose.
+    // A framework's arrays share an allocation. Compiling twice would defeat the purpose.
     chosen.aliased = true;
-    chosen.foreign |= !chosen.force_threads;
   }
   // The tools show all of a kernel, and the threads tier is what the others are compared with.
   chosen.tall |= chosen.tool != Tool::None || chosen.force_threads;

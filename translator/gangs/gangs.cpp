@@ -72,7 +72,7 @@ Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::
   pipeline.finish(Pass::Prepare, module);
   splitInductions(kernel);
   pipeline.finish(Pass::Inductions, module);
-  addPrefetches(kernel, layout);
+  if (!pipeline.specialisation.quick) addPrefetches(kernel, layout);
   pipeline.finish(Pass::Prefetch, module);
   FrameAllocator frame(maxPoints(kernel));
   placeLocalMemory(kernel, layout, frame);

@@ -26,8 +26,8 @@ enum class Range : uint8_t { Device, Shared, Local };
 
 class Checker {
  public:
-  Checker(Function& function, const Origins& origins, bool foreign, KernelTraits& traits)
-      : function_(function), origins_(origins), foreign_(foreign), traits_(traits) {}
+  Checker(Function& function, const Origins& origins, bool may_guard, KernelTraits& traits)
+      : function_(function), origins_(origins), may_guard_(may_guard), traits_(traits) {}
 
   void run() {
     for (BasicBlock& block : function_) {
@@ -42,7 +42,7 @@ class Checker {
     for (const auto& [access, alignment] : alignments_) {
       IRBuilder<> builder(access);
       callIntrinsic(builder, Intrinsic::CheckAlignment,
-                    {builder.CreateTrunc(ir::addressOf(*access), builder.getInt32Ty()),
+                    {builder.CreateTrunc(alignedLike(*access), builder.getInt32Ty()),
                      builder.getInt32(alignment)});
     }
   }
@@ -97,9 +97,9 @@ class Checker {
 
   // A quarter of it is for the anchor, and half for the distance between a gang's lanes.
   [[nodiscard]] uint64_t marginOf(Range range) const {
-    return range == Range::Local                 ? 0
-           : range == Range::Device && !foreign_ ? kWideMargin
-                                                 : kNarrowMargin;
+    return range == Range::Local                                   ? 0
+           : range == Range::Device && traits_.guards.wide_margins ? kWideMargin
+                                                                   : kNarrowMargin;
   }
   [[nodiscard]] Anchor anchorIn(Range range, const Instruction& access) const {
     return anchorOf(access, origins_, marginOf(range) / 4);
@@ -132,7 +132,7 @@ class Checker {
       return object.kind == Kind::Variable ||
              (object.kind == Kind::Argument && traits_.guardAt(object.offset) != nullptr);
     };
-    if (foreign_ || !origin.isAll(is_guarded)) return false;
+    if (!may_guard_ || !origin.isAll(is_guarded)) return false;
     for (const Object& object : origin.objects) {
       if (object.kind == Kind::Argument) require(*traits_.guardAt(object.offset));
     }
@@ -175,6 +175,21 @@ class Checker {
     alignments_[&instruction] = access.alignment;
   }
 
+  // The access's address, or else a pointer with the same low bits, which more threads share.
+  [[nodiscard]] Value* alignedLike(Instruction& instruction) const {
+    Value* address = ir::addressOf(instruction);
+    const Origin origin = origins_[address];
+    if (origin.objects.size() != 1 || !origin.is(Kind::Argument)) return address;
+    const auto terms = anchorOf(instruction, origins_, kWideMargin).terms;
+    if (terms.size() != 1 || terms[0].second != 1) return address;
+    const Origin base = origins_[terms[0].first];
+    const ir::Access access = *ir::accessOf(&instruction);
+    return base.objects == origin.objects && keepsAlignment(base, access) &&
+                   keepsAlignment(origin, access)
+               ? terms[0].first
+               : address;
+  }
+
   // Loaded on entry, so that it is plainly the same in all threads.
   Value* blockField(size_t offset) {
     Value*& field = block_fields_[offset];
@@ -209,7 +224,7 @@ class Checker {
 
   Function& function_;
   const Origins& origins_;
-  bool foreign_;
+  bool may_guard_;  // the pointers
   KernelTraits& traits_;
   DenseMap<size_t, Value*> block_fields_;
   std::vector<Span> spans_;
@@ -223,11 +238,15 @@ class Checker {
 
 void checkAddresses(Module& module, const ModuleEffects& effects,
                     const Specialisation& specialisation, KernelTraits& traits) {
+  traits.guards.wide_margins = !specialisation.foreign;
+  // A framework's structures hold pointers that are not set, and a failed guard would mean
+  // translating twice.
+  const bool may_guard =
+      !specialisation.foreign && !(specialisation.quick && traits.tier == Tier::Vector);
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
-    Checker(function, effects.originsOf(function), specialisation.foreign, traits).run();
+    Checker(function, effects.originsOf(function), may_guard, traits).run();
   }
-  traits.guards.wide_margins = !specialisation.foreign;
 }
 
 void forgetAnnouncements(Module& module) {

@@ -74,6 +74,8 @@ class Chooser {
     return pattern.stride && *pattern.stride != 0 && pattern.isShort() && hasMaskedMoves();
   }
   [[nodiscard]] bool mayTest() const {
+    // In quick code a test takes longer than a gather.
+    if (options_.quick && isa<LoadInst>(access_)) return false;
     return shape_.varying() && (activity_.all || masksVectors());
   }
   // A weak guess is not worth its code in a long region.

@@ -18,6 +18,7 @@ struct GangOptions {
   bool may_wrap = false;       // see Specialisation::large
   bool all_lanes_path = true;  // divergent code gets a second copy, for when all lanes agree
   bool compact = false;        // the region is long, so less code beats faster code
+  bool quick = false;          // see Specialisation::quick
   bool unrolled = false;       // each gang gets code of its own, in which thread ids are constants
   // Lanes that reach this block leave the gang, and run the region again on their own. Nothing on
   // the way to it has an effect.

@@ -325,6 +325,7 @@ GangOptions chooseGang(Function& region, PointKind start, size_t kernel_size, co
       .may_wrap = !specialisation.large,
       .all_lanes_path = size <= kAllLanesBudget && !specialisation.quick,
       .compact = size > budget || specialisation.quick,
+      .quick = specialisation.quick,
       .solo = solo,
       .why = why};
   options.unrolled = shouldUnroll(flow, layout, options);

@@ -22,7 +22,7 @@ struct Chain {
 
 unsigned sumCount(const CallInst& product) { return product.getType()->getStructNumElements(); }
 
-auto sumsOf(CallInst& product) {
+auto sumsOf(const CallInst& product) {
   return drop_begin(product.args(), product.arg_size() - sumCount(product));
 }
 
@@ -38,10 +38,17 @@ bool isResult(const Value* value, const CallInst* product, size_t index) {
          field->getIndices()[0] == index;
 }
 
-bool continues(CallInst& product, const CallInst* last) {
+bool continues(const CallInst& product, const CallInst* last) {
   return last->hasNUses(sumCount(product)) && all_of(enumerate(sumsOf(product)), [&](auto sum) {
            return isResult(soleSource(sum.value()), last, sum.index());
          });
+}
+
+bool mayUpdate(const Instruction& call) {
+  if (!isProduct(call)) return false;
+  const MatrixProduct shape = shapeOf(cast<CallInst>(call));
+  return !shape.sparse && shape.half_c == shape.half_d &&
+         static_cast<MatrixInput>(shape.input) != MatrixInput::F64;
 }
 
 class Updater {
@@ -125,15 +132,20 @@ class Updater {
 
 }  // namespace
 
+bool continuesLastProduct(const CallInst& call) {
+  if (!mayUpdate(call)) return false;
+  const Instruction* last = call.getPrevNode();
+  while (last != nullptr && intrinsicOf(last) != Intrinsic::WarpCollective)
+    last = last->getPrevNode();
+  return last != nullptr && last->getType() == call.getType() &&
+         continues(call, cast<CallInst>(last));
+}
+
 void updateSumsInPlace(Function& region, const SavedAccesses& saved,
                        const analysis::BlockSet& cyclic) {
   Updater updater(saved);
   for (Instruction& call : instructions(region)) {
-    if (!isProduct(call) || cyclic.contains(call.getParent())) continue;
-    const MatrixProduct shape = shapeOf(cast<CallInst>(call));
-    if (!shape.sparse && shape.half_c == shape.half_d &&
-        static_cast<MatrixInput>(shape.input) != MatrixInput::F64)
-      updater.add(cast<CallInst>(call));
+    if (mayUpdate(call) && !cyclic.contains(call.getParent())) updater.add(cast<CallInst>(call));
   }
   updater.rewrite();
 }

@@ -14,6 +14,9 @@ namespace heddle::gangs {
 // The metadata of an update: for each register of the sums, its array's place in the frame.
 inline constexpr const char* kSumPlaces = "heddle.places";
 
+// Whether it is a product that can update the results of its block's last collective, as its sums.
+bool continuesLastProduct(const llvm::CallInst& call);
+
 // A region's accesses to the arrays of its saved values, with their places.
 using SavedAccesses = llvm::DenseMap<const llvm::Value*, uint32_t>;
 

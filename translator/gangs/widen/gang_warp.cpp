@@ -174,6 +174,14 @@ class WarpWidener {
                  constantTable(gang_, mdconst::extract<Constant>(places.getOperand(0)))});
   }
 
+  void updateBuffer(Value* selector, Value* in, Value* sums, unsigned count) {
+    SmallVector<uint32_t, 0> places;
+    for (const unsigned index : seq(count)) places.push_back(index * kWarpSize * sizeof(uint32_t));
+    callRoutine(builder_, Routine::MatrixUpdate,
+                {selector, in, sums,
+                 constantTable(gang_, ConstantDataArray::get(builder_.getContext(), places))});
+  }
+
   void collective() {
     const bool is_product = isProduct(call_) || call_.hasMetadata(kSumPlaces);
     // These come first, side by side.
@@ -185,6 +193,8 @@ class WarpWidener {
     Value* in = gang_.warpRegisters(kInputsName, inputs);
     const MDNode* places = call_.getMetadata(kSumPlaces);
     Value* out = places == nullptr ? gang_.warpRegisters(kOutputsName, outputs) : nullptr;
+    // The last product has left its results in this very buffer.
+    const bool stays = gang_.width() == kWarpSize && continuesLastProduct(call_);
     SmallVector<Wide, 2> results(outputs, Varying{});
     for (unsigned warp = 0; warp < gang_.width() / kWarpSize; ++warp) {
       for (const unsigned index : seq(scalars)) {
@@ -194,7 +204,7 @@ class WarpWidener {
                 : leader(kFirstInput + index, warp);
         builder_.CreateStore(scalar, builder_.CreateConstGEP1_32(word_, in, index));
       }
-      for (unsigned input = first; input < inputs; ++input) {
+      for (unsigned input = first; input < inputs - (stays ? outputs : 0); ++input) {
         for (const auto [i, vector] :
              enumerate(partsOf(kFirstInput + scalars + input - first, warp))) {
           builder_.CreateStore(vector,
@@ -204,6 +214,7 @@ class WarpWidener {
       Value* selector = leader(1, warp);
       gang_.onlyIf(gang_.anyActive(warp * kWarpSize, kWarpSize), [&] {
         if (places != nullptr) return update(selector, in, *places, warp);
+        if (stays) return updateBuffer(selector, in, out, outputs);
         auto* type =
             FunctionType::get(builder_.getVoidTy(), {word_, in->getType(), out->getType()}, false);
         builder_.CreateCall(type, call_.getArgOperand(0), {selector, in, out});

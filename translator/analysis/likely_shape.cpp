@@ -57,7 +57,9 @@ std::optional<Spread> spreadOf(const Value* value, const ShapeAnalysis& shapes, 
   const Shape& shape = shapes[value];
   if (!shape.varying()) {
     const auto [least, most] = shape.stepRange();
-    return Spread{static_cast<double>(most) - static_cast<double>(least), shape.group};
+    const unsigned lanes = shapes.lanes().likely_width;
+    const double share = lanes != 0 ? static_cast<double>(lanes) / shape.width() : 1;
+    return Spread{share * (static_cast<double>(most) - static_cast<double>(least)), shape.group};
   }
   const auto* instruction = dyn_cast<Instruction>(value);
   return instruction != nullptr ? spreadOfResult(*instruction, shapes, depth) : std::nullopt;

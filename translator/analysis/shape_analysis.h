@@ -35,6 +35,7 @@ struct Lanes {
   const BlockSet* within = nullptr;  // see Flow::diverge
   bool settled_only = false;         // they may see a load differently, unless ir::isSettled
   const Assumptions* likely = nullptr;
+  unsigned likely_width = 0;  // if not 0, a likely shape need hold for no more lanes than this
   const ShapeAnalysis* coarse = nullptr;  // one with larger groups, whose regular shapes hold here
 };
 

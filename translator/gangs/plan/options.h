@@ -8,6 +8,9 @@
 
 namespace heddle::gangs {
 
+// A gang that is cut to fewer lanes gains little over one that gathers.
+inline constexpr unsigned kShortestRow = 6;
+
 struct GangOptions {
   unsigned width = 1;           // lanes in a gang: a power of two, at most kWidestGang
   unsigned lanes = 1;           // in each vector of the gang
@@ -20,6 +23,7 @@ struct GangOptions {
   bool compact = false;        // the region is long, so less code beats faster code
   bool quick = false;          // see Specialisation::quick
   bool unrolled = false;       // each gang gets code of its own, in which thread ids are constants
+  bool cuts = false;           // a gang may end early, and the next start there: see cuts.h
   // Lanes that reach this block leave the gang, and run the region again on their own. Nothing on
   // the way to it has an effect.
   const llvm::BasicBlock* solo = nullptr;
@@ -35,6 +39,10 @@ inline Lanes lanesOf(const GangOptions& options, std::optional<unsigned> first =
   lanes.lockstep = true;
   lanes.may_wrap = options.may_wrap;
   lanes.likely = likely;
+  if (options.cuts) {
+    lanes.slot.known = 0;
+    lanes.likely_width = std::min(options.width, kShortestRow);
+  }
   if (!first) return lanes;
   for (uint64_t& slot : lanes.slot.offsets) slot += *first;
   lanes.slot = Shape::constant(lanes.slot.offsets, 32);

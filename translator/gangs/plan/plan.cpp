@@ -1,5 +1,6 @@
 #include "translator/gangs/plan/plan.h"
 
+#include "translator/gangs/plan/cuts.h"
 #include "translator/gangs/plan/interleave.h"
 #include "translator/gangs/plan/leftovers.h"
 #include "translator/gangs/plan/pattern.h"
@@ -48,7 +49,7 @@ void verify(const GangPlan& gang, const Step& step) {
   }
 }
 
-// Lanes that run alone are bound for this block, so the others know that they are missing.
+// Lanes that run alone or later are bound for this block, so the others know that they are missing.
 void addEmptyExit(Function& region) {
   IRBuilder<> builder(BasicBlock::Create(region.getContext(), "exit", &region));
   Instruction* exit = builder.CreateRetVoid();
@@ -119,10 +120,18 @@ Plan makePlan(const Points& points, ArrayRef<Region> regions, const Layout& layo
   bool counts_on_warps = false;
   bool keeps_warps_whole = layout.row == layout.block[0] && !points.parts_warps;
   for (const auto [region, point] : zip(regions, points.all)) {
-    const GangOptions options =
+    GangOptions options =
         chooseGang(*region.code, point.kind, size, layout, vectors, specialisation);
     if (options.width == 1 && !specialisation.quick) straightenLeftovers(*region.code);
-    if (options.solo != nullptr) addEmptyExit(*region.code);
+    const bool may_cut = regions.size() == 1 && specialisation.tool == Tool::None &&
+                         !specialisation.quick && suitsCuts(*region.code, layout, options.may_wrap);
+    options.cuts = may_cut && maySpeculate(options) && options.width < layout.slots();
+    if (options.cuts && specialisation.gang_width == 0 && options.parts() > kMostPartsWithCuts) {
+      options.width = kMostPartsWithCuts * options.lanes;
+      options.why = "a short row would leave more idle";
+    }
+    if (options.solo != nullptr || options.cuts) addEmptyExit(*region.code);
+    if (options.cuts) addGangEnd(*region.code, region.code->back());
     interleaveChains(*region.code, options, vectors.registers);
     plan.regions.emplace_back(*region.code, layout, options);
     if (&region == heaviest && specialisation.gang_width == 0 && may_tune) {
@@ -130,7 +139,7 @@ Plan makePlan(const Points& points, ArrayRef<Region> regions, const Layout& layo
     }
     if (needsWholeWarpsIfAliased(*region.code)) {
       counts_on_warps = true;
-      keeps_warps_whole &= options.width >= kWarpSize && options.solo == nullptr;
+      keeps_warps_whole &= options.width >= kWarpSize && options.solo == nullptr && !may_cut;
     }
   }
   // The tuner's other widths run under this code's guards.

@@ -204,7 +204,9 @@ std::string remarks(const Plan& plan, const Points& points) {
     text += formatv("region {0}, {1}: gangs of {2}{3}, because {4}\n", index, startOf(point),
                     lanes(options.width), options.unrolled ? ", unrolled" : "", options.why);
     if (region.speculative != nullptr) {
-      text += remarksOn(*region.speculative) + " where a test fails:\n";
+      text += remarksOn(*region.speculative) +
+              (options.cuts ? " where a test fails even in a gang that is cut short:\n"
+                            : " where a test fails:\n");
     }
     text += remarksOn(region.usual());
   }

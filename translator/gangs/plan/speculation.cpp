@@ -91,24 +91,6 @@ class Slicer {
   DenseMap<const Value*, bool> has_quotient_;
 };
 
-Assumptions findUseful(Function& region, const GangOptions& options) {
-  const Flow flow(region);
-  const ShapeAnalysis general(flow, lanesOf(options));
-  SmallVector<const Instruction*> accesses;
-  for (const Instruction& access : instructions(region)) {
-    const Value* address = addressOf(access);
-    if (address != nullptr && general[address].varying()) accesses.push_back(&access);
-  }
-  if (accesses.empty()) return Assumptions();
-  const Assumptions all = allAssumptions(region);
-  const ShapeAnalysis hopeful(flow, lanesOf(options, {}, &all));
-  erase_if(accesses, [&](const Instruction* one) { return hopeful[addressOf(*one)].varying(); });
-  if (accesses.empty()) return Assumptions();
-  Slicer slicer(flow, general, hopeful);
-  for (const Instruction* access : accesses) slicer.add(*access);
-  return std::move(slicer.assumed);
-}
-
 bool mayRunTwice(const Instruction& instruction) {
   return !instruction.mayHaveSideEffects() || isPrefetch(instruction) || isCheck(&instruction);
 }
@@ -158,10 +140,40 @@ Assumptions allAssumptions(const Function& region) {
   return all;
 }
 
+Assumptions findUsefulAssumptions(Function& region, const GangOptions& options) {
+  const Flow flow(region);
+  const ShapeAnalysis general(flow, lanesOf(options));
+  SmallVector<const Instruction*> accesses;
+  for (const Instruction& access : instructions(region)) {
+    const Value* address = addressOf(access);
+    if (address != nullptr && general[address].varying()) accesses.push_back(&access);
+  }
+  if (accesses.empty()) return Assumptions();
+  const Assumptions all = allAssumptions(region);
+  const ShapeAnalysis hopeful(flow, lanesOf(options, {}, &all));
+  erase_if(accesses, [&](const Instruction* one) { return hopeful[addressOf(*one)].varying(); });
+  if (accesses.empty()) return Assumptions();
+  Slicer slicer(flow, general, hopeful);
+  for (const Instruction* access : accesses) slicer.add(*access);
+  return std::move(slicer.assumed);
+}
+
+BlockSet blocksAfterEffects(const Flow& flow) {
+  SmallVector<const BasicBlock*> work;
+  for (const BasicBlock* block : flow.order()) {
+    if (!all_of(*block, mayRunTwice)) append_range(work, successors(block));
+  }
+  BlockSet after;
+  while (!work.empty()) {
+    const BasicBlock* block = work.pop_back_val();
+    if (after.insert(block).second) append_range(work, successors(block));
+  }
+  return after;
+}
+
 Assumptions chooseAssumptions(Function& region, const GangOptions& options) {
-  if (options.width == 1 || options.compact || options.unrolled || options.solo != nullptr)
-    return Assumptions();
-  Assumptions assumed = findUseful(region, options);
+  if (!maySpeculate(options)) return Assumptions();
+  Assumptions assumed = findUsefulAssumptions(region, options);
   SmallVector<Instruction*> starts;
   for (BasicBlock& block : region) {
     bool has_effect = false;
@@ -190,14 +202,20 @@ std::vector<Crossing> planCrossings(const Flow& flow, const GangPlan& general,
   }
   const BlockSet before_assuming = blocksReaching(assuming);
   std::vector<Crossing> crossings;
+  bool may_cut = general.options.cuts;
+  const BlockSet too_late = blocksAfterEffects(flow);
   for (const auto [index, step] : enumerate(general.steps)) {
     SetVector<const Value*> converted(from_range, live[index]);
     for (const unsigned later : step.pending.set_bits()) converted.insert_range(live[later]);
+    // Lanes may have had their effects in any earlier step, and wait.
+    may_cut &= !too_late.contains(step.block);
     crossings.push_back(
         {.converted = to_vector(converted),
          .enters = live[index].empty() && assuming.contains(step.block) &&
                    step.possible == speculative.steps[index].possible,
-         .leaves = converted.empty() && index != 0 && !before_assuming.contains(step.block)});
+         .leaves = converted.empty() && index != 0 && !before_assuming.contains(step.block),
+         .cuts = may_cut});
+    may_cut &= all_of(*step.block, mayRunTwice);
   }
   return crossings;
 }

@@ -103,6 +103,12 @@ Value* Gang::slice(Value* mask, unsigned from, unsigned count) {
                              builder.getIntNTy(count));
 }
 
+Value* Gang::lastActiveLane() {
+  Value* above = builder.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, mask(), builder.getTrue());
+  return builder.CreateSub(builder.getInt64(width() - 1),
+                           builder.CreateZExtOrTrunc(above, builder.getInt64Ty()));
+}
+
 Value* Gang::anyActive(unsigned from, unsigned count) {
   if (possible(from, count) == 0) return builder.getFalse();
   if (allActive() || possible(from, count) << from == possible_) return builder.getTrue();
@@ -128,6 +134,28 @@ Value* Gang::partMask(Value* mask, unsigned part) {
         builder.CreateIsNeg(builder.CreateShl(builder.CreateVectorSplat(lanes(), word), shifts));
   }
   return part_masks_[{mask, part}] = result;
+}
+
+Value* Gang::spreadMask(unsigned part, ArrayRef<int> owners) {
+  if (options.mask_registers || isa<Constant>(mask())) {
+    Value* own = partMask(mask(), part);
+    return builder.CreateShuffleVector(own, Constant::getNullValue(own->getType()), owners);
+  }
+  const unsigned from = part * lanes();
+  SmallVector<uint32_t> bits;
+  SmallVector<uint32_t> wanted;
+  for (const int owner : owners) {
+    bits.push_back(std::cmp_less(owner, lanes()) ? 1U << (from + owner) % 32 : 0);
+    wanted.push_back(std::max(bits.back(), 1U));
+  }
+  Value* word =
+      builder.CreateZExt(slice(mask(), from & ~31U, std::min(width(), 32U)), builder.getInt32Ty());
+  const auto constant = [&](ArrayRef<uint32_t> words) {
+    return ConstantDataVector::get(builder.getContext(), words);
+  };
+  return builder.CreateICmpEQ(
+      builder.CreateAnd(builder.CreateVectorSplat(owners.size(), word), constant(bits)),
+      constant(wanted));
 }
 
 AllocaInst* Gang::variable(Type* type) {

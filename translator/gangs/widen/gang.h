@@ -78,11 +78,15 @@ class Gang {
   }
   // The mask's bits for `count` lanes, as an integer of that width.
   llvm::Value* slice(llvm::Value* mask, unsigned from, unsigned count);
+  llvm::Value* lastActiveLane();  // an i64
   // Whether one of these lanes is active.
   llvm::Value* anyActive(unsigned from, unsigned count);
   // One part's lanes of a mask, as a vector. Cached, unless forgotten after a side branch.
   llvm::Value* partMask(llvm::Value* mask, unsigned part);
-  // The reverse: a mask with only that part's lanes.
+  // For each element, whether the part's lane that owns it is active. An owner past the part is
+  // none.
+  llvm::Value* spreadMask(unsigned part, llvm::ArrayRef<int> owners);
+  // The reverse of partMask: a mask with only that part's lanes.
   llvm::Value* placeBits(llvm::Value* flags, unsigned part);
   llvm::Value* joinBits(llvm::ArrayRef<llvm::Value*> flags);  // of all parts
   void forgetPartMasks() { part_masks_.clear(); }
@@ -177,6 +181,8 @@ class Gang {
 void widenArithmetic(Gang& gang, const llvm::Instruction& instruction);
 // Defines an instruction by its assumed shape, and returns whether it has that shape.
 llvm::Value* widenAssumed(Gang& gang, const llvm::Instruction& instruction);
+// Once that has failed: how many lanes come before the first that belies the assumption.
+llvm::Value* countLanesAsAssumed(Gang& gang, const llvm::Instruction& instruction);
 void widenLoad(Gang& gang, const llvm::LoadInst& load);
 void widenStore(Gang& gang, const llvm::StoreInst& store);
 void widenRecord(Gang& gang, const Record& record);

@@ -38,8 +38,18 @@ Value* testQuotient(Gang& gang, const Instruction& division, unsigned leader) {
       gang.allActive() ? divisor : builder.CreateBinaryIntrinsic(larger, divisor, number(1));
   Value* rest =
       builder.CreateBinOp(is_signed ? Instruction::SRem : Instruction::URem, dividend, safe);
+  Value* farthest = number(most);
+  const Shape& shape = gang.shapes[division.getOperand(0)];
+  if (gang.options.cuts && !gang.allActive() && gang.shapes[&division].group == gang.width() &&
+      all_of(seq(gang.width()),
+             [&](unsigned lane) { return shape.step(lane) == lane * shape.step(1); }) &&
+      least == 0) {
+    farthest =
+        builder.CreateMul(builder.CreateZExtOrTrunc(gang.lastActiveLane(), division.getType()),
+                          number(shape.step(1)));
+  }
   Values tests{builder.CreateICmpULE(dividend, number(largest - most)),
-               builder.CreateICmpUGT(builder.CreateSub(divisor, rest), number(most))};
+               builder.CreateICmpUGT(builder.CreateSub(divisor, rest), farthest)};
   if (least != 0) tests.push_back(builder.CreateICmpUGE(rest, number(-least)));
   if (is_signed) tests.push_back(builder.CreateIsNotNeg(divisor));
   return builder.CreateAnd(tests);
@@ -108,6 +118,17 @@ Value* testLanes(Gang& gang, const Instruction& instruction, const Values& actua
 }
 
 }  // namespace
+
+Value* countLanesAsAssumed(Gang& gang, const Instruction& instruction) {
+  IRBuilderBase& builder = gang.builder;
+  Values differences;
+  for (const auto [found, assumed] : zip(varyingParts(gang, instruction), gang.parts(&instruction)))
+    differences.push_back(builder.CreateFreeze(builder.CreateICmpNE(found, assumed)));
+  Value* astray = builder.CreateAnd(gang.joinBits(differences), gang.mask());
+  return builder.CreateZExtOrTrunc(
+      builder.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, astray, builder.getFalse()),
+      builder.getInt32Ty());
+}
 
 Value* widenAssumed(Gang& gang, const Instruction& instruction) {
   if (const auto* branch = dyn_cast<BranchInst>(&instruction)) {

@@ -224,7 +224,7 @@ class Access {
     const SmallVector<int> owners = pattern.owners();
     Value* span = builder_.CreateMaskedLoad(FixedVectorType::get(element_, owners.size()),
                                             addresses_.at(base, pattern.least), Align(1),
-                                            spread(mask(part), owners));
+                                            gang_.spreadMask(part, owners));
     return builder_.CreateShuffleVector(builder_.CreateFreeze(span), pattern.places());
   }
 
@@ -291,10 +291,7 @@ class Access {
 
   Value* lastActive(ArrayRef<Value*> parts) {
     if (gang_.allActive()) return builder_.CreateExtractElement(parts.back(), gang_.lanes() - 1);
-    Value* above =
-        builder_.CreateBinaryIntrinsic(Intrinsic::ctlz, gang_.mask(), builder_.getTrue());
-    Value* lane = builder_.CreateSub(builder_.getInt64(gang_.width() - 1),
-                                     builder_.CreateZExtOrTrunc(above, builder_.getInt64Ty()));
+    Value* lane = gang_.lastActiveLane();
     return builder_.CreateLoad(element_,
                                builder_.CreateGEP(element_, gang_.spillActive(parts, 0), lane));
   }
@@ -349,7 +346,7 @@ class Access {
     const SmallVector<int> owners = pattern.owners();
     builder_.CreateMaskedStore(spread(vector, owners),
                                addresses_.at(addresses_.partPointer(part), pattern.least), Align(1),
-                               spread(mask(part), owners));
+                               gang_.spreadMask(part, owners));
   }
 
   void storePart(Value* vector, unsigned part, Move move) {

@@ -110,8 +110,7 @@ class RecordMover {
                          addresses_.shape.step(part * gang_.lanes()) + start_);
   }
   Value* denseMask(unsigned part) {
-    return builder_.CreateShuffleVector(gang_.partMask(gang_.mask(), part),
-                                        createReplicatedMask(count_, gang_.lanes()));
+    return gang_.spreadMask(part, createReplicatedMask(count_, gang_.lanes()));
   }
   Values lanePointers(unsigned part) {
     Values pointers = addresses_.lanePointers(part);

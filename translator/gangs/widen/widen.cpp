@@ -4,6 +4,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "translator/gangs/plan/cuts.h"
 #include "translator/gangs/widen/gang.h"
 #include "translator/gangs/widen/operands.h"
 #include "translator/gangs/widen/shuffles.h"
@@ -23,13 +24,20 @@ void widenInstruction(Gang& gang, const Instruction& instruction) {
   widenArithmetic(gang, instruction);
 }
 
+// How a gang starts again with fewer lanes: see plan/cuts.h.
+struct Restart {
+  BasicBlock* block;
+  PHINode* end;   // the slot behind its last lane
+  Value* fewest;  // a variable: how many lanes are worth it
+};
+
 class Lineariser {
  public:
   // Emits all but the first block's instructions, and leaves the builder behind them.
   static void emit(IRBuilder<>& builder, const RegionPlan& region, const GangPlan& plan,
-                   const Invariants& invariants, Value* first) {
+                   const Invariants& invariants, Value* first, const Restart* restart = nullptr) {
     Gang gang(builder, plan, invariants, first);
-    Common common{gang.newBlock("gang.done"), std::vector<AllocaInst*>(plan.steps.size())};
+    Common common{gang.newBlock("gang.done"), std::vector<AllocaInst*>(plan.steps.size()), restart};
     Lineariser general(gang, region, common);
     if (region.speculative == nullptr) {
       builder.CreateBr(general.allLanesCopy(0));
@@ -55,6 +63,7 @@ class Lineariser {
   struct Common {
     BasicBlock* done;
     std::vector<AllocaInst*> masks;  // for each step
+    const Restart* restart;
   };
 
   // What has been emitted for a step.
@@ -142,7 +151,13 @@ class Lineariser {
     } else if (index != 0) {
       for (const Instruction& instruction : *step.block) {
         if (gang_.shapes.isAssumed(instruction)) {
-          leaveUnless(widenAssumed(gang_, instruction), failed);
+          Value* holds = widenAssumed(gang_, instruction);
+          if (region_.crossings[index].cuts && isa<BinaryOperator, CastInst>(instruction) &&
+              !instruction.getType()->isIntegerTy(1)) {
+            cutUnless(holds, instruction, failed);
+          } else {
+            leaveUnless(holds, failed);
+          }
         } else {
           widenInstruction(gang_, instruction);
         }
@@ -163,6 +178,8 @@ class Lineariser {
     const IRBuilderBase::InsertPointGuard guard(builder_);
     BasicBlock* fallback = gang_.newBlock("misjudged");
     builder_.SetInsertPoint(fallback);
+    if (common_.restart != nullptr)
+      builder_.CreateStore(builder_.getInt32(kWidestGang), common_.restart->fewest);
     gang_.handOver(region_.crossings[index].converted);
     builder_.CreateBr(general_->ownCopy(index, mask == nullptr));
     return fallback;
@@ -174,6 +191,20 @@ class Lineariser {
     builder_.CreateCondBr(holds, rest, fallback,
                           MDBuilder(builder_.getContext()).createBranchWeights(kOdds, 1));
     builder_.SetInsertPoint(rest);
+  }
+
+  void cutUnless(Value* holds, const Instruction& assumed, BasicBlock* fallback) {
+    const Restart& restart = *common_.restart;
+    gang_.onlyIf(builder_.CreateNot(holds), [&] {
+      Value* count = countLanesAsAssumed(gang_, assumed);
+      Value* end = builder_.CreateAdd(gang_.first, count);
+      Value* gains = builder_.CreateAnd(
+          builder_.CreateICmpUGE(count, builder_.CreateLoad(count->getType(), restart.fewest)),
+          builder_.CreateICmpULT(end, restart.end));
+      restart.end->addIncoming(end, builder_.GetInsertBlock());
+      builder_.CreateCondBr(gains, restart.block, fallback);
+      builder_.SetInsertPoint(gang_.newBlock("unreached"));
+    });
   }
 
   void emitSolo() {
@@ -274,10 +305,42 @@ Invariants widenInvariants(IRBuilder<>& builder, const GangPlan& plan) {
   Gang gang(builder, plan, invariants, nullptr);
   gang.beginBlock(nullptr, firstLanes(gang.width()));
   for (const Instruction& instruction : drop_end(*plan.steps[0].block)) {
+    if (isGangEnd(instruction)) continue;
     widenInstruction(gang, instruction);
     invariants[&instruction] = gang.lane(&instruction, 0);
   }
   return invariants;
+}
+
+// In the header of the loop over gangs. Returns the next gang's first slot. A gang may be very
+// short where it finishes a row, but not twice running. Once a cut is of no help, the block tries
+// no more.
+Value* emitGangWithCuts(IRBuilder<>& builder, const RegionPlan& plan, Invariants invariants,
+                        Value* first, unsigned slots) {
+  BasicBlock* header = builder.GetInsertBlock();
+  Type* word = first->getType();
+  BasicBlock& entry = header->getParent()->getEntryBlock();
+  IRBuilder<> before(&entry, entry.begin());
+  Value* fewest = before.CreateAlloca(word);
+  before.CreateStore(builder.getInt32(1), fewest);
+  Value* farthest = builder.CreateBinaryIntrinsic(
+      llvm::Intrinsic::umin, builder.CreateAdd(first, builder.getInt32(plan.general.options.width)),
+      builder.getInt32(slots));
+  auto* start = BasicBlock::Create(builder.getContext(), "start", header->getParent());
+  builder.CreateBr(start);
+  builder.SetInsertPoint(start);
+  PHINode* end = builder.CreatePHI(word, 2, "end");
+  end->addIncoming(farthest, header);
+  invariants[&*find_if(plan.code.getEntryBlock(), isGangEnd)] = end;
+  const Restart restart{start, end, fewest};
+  Lineariser::emit(builder, plan, plan.general, invariants, first, &restart);
+  Value* shortest = builder.getInt32(kShortestRow);
+  Value* so_far = builder.CreateLoad(word, fewest);
+  Value* next = builder.CreateSelect(builder.CreateICmpULT(builder.CreateSub(end, first), shortest),
+                                     shortest, builder.getInt32(1));
+  builder.CreateStore(builder.CreateSelect(builder.CreateICmpUGT(so_far, shortest), so_far, next),
+                      fewest);
+  return end;
 }
 
 // A store of the host's space may be through a generic address, unless lowering has ruled that out.
@@ -324,8 +387,13 @@ Function* widen(const RegionPlan& plan, const Layout& layout) {
   builder.CreateBr(loop);
   builder.SetInsertPoint(loop);
   PHINode* first = builder.CreatePHI(word, 2, "first");
-  Lineariser::emit(builder, plan, plan.general, invariants, first);
-  Value* next = builder.CreateAdd(first, builder.getInt32(options.width), "", true, true);
+  Value* next = nullptr;
+  if (options.cuts) {
+    next = emitGangWithCuts(builder, plan, invariants, first, layout.slots());
+  } else {
+    Lineariser::emit(builder, plan, plan.general, invariants, first);
+    next = builder.CreateAdd(first, builder.getInt32(options.width), "", true, true);
+  }
   first->addIncoming(builder.getInt32(0), before);
   first->addIncoming(next, builder.GetInsertBlock());
   builder.CreateCondBr(

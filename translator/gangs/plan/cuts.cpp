@@ -1,0 +1,77 @@
+#include "translator/gangs/plan/cuts.h"
+
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+
+#include "translator/gangs/plan/accesses.h"
+#include "translator/gangs/plan/speculation.h"
+#include "translator/gangs/regions/prepare.h"
+
+namespace heddle::gangs {
+namespace {
+
+using namespace llvm;
+
+constexpr StringLiteral kGangEnd = "heddle.gang.end";
+
+// The frame's arrays and sets have room for aligned gangs alone.
+bool touchesPrivateMemory(const Instruction& instruction) {
+  const Value* address = addressOf(instruction);
+  return setOperationOf(&instruction) ||
+         (address != nullptr && isPrivateSpace(address->getType()->getPointerAddressSpace()));
+}
+
+// Whether some value, such as a lane's number, is regular only because gangs are aligned.
+bool countsOnAlignment(const Flow& flow, GangOptions options, const Assumptions& assumed) {
+  const ShapeAnalysis cut(flow, lanesOf(options, {}, &assumed));
+  options.cuts = false;
+  const ShapeAnalysis aligned(flow, lanesOf(options));
+  return any_of(instructions(flow.order().front()->getParent()), [&](const Instruction& one) {
+    return trackedBits(one.getType()) > 1 && !aligned[&one].varying() &&
+           (cut[&one].varying() || cut.isAssumed(one));
+  });
+}
+
+}  // namespace
+
+bool suitsCuts(Function& region, const Layout& layout, bool may_wrap) {
+  if (layout.slots() != layout.block[0] || layout.slots() <= kWarpSize || needsWholeWarps(region) ||
+      any_of(instructions(region), touchesPrivateMemory)) {
+    return false;
+  }
+  const Flow flow(region);
+  if (flow.loops().empty()) return false;
+  const GangOptions options{
+      .width = kWarpSize, .lanes = layout.lanes, .may_wrap = may_wrap, .cuts = true};
+  const Assumptions assumed = findUsefulAssumptions(region, options);
+  const BlockSet too_late = blocksAfterEffects(flow);
+  BlockSet headers;
+  for (const Loop* loop : flow.loops().getLoopsInPreorder()) headers.insert(loop->getHeader());
+  const BlockSet before_loops = blocksReaching(headers);
+  const auto may_cut = [&](const Instruction* one) {
+    return isa<BinaryOperator>(one) && before_loops.contains(one->getParent()) &&
+           !too_late.contains(one->getParent());
+  };
+  return any_of(make_first_range(assumed), may_cut) && !countsOnAlignment(flow, options, assumed);
+}
+
+void addGangEnd(Function& region, BasicBlock& exit) {
+  BasicBlock& entry = region.getEntryBlock();
+  IRBuilder<> builder(entry.getTerminator());
+  CallInst* end =
+      builder.CreateCall(region.getParent()->getOrInsertFunction(kGangEnd, builder.getInt32Ty()));
+  end->setDoesNotAccessMemory();
+  end->setDoesNotThrow();
+  end->addFnAttr(Attribute::WillReturn);
+  BasicBlock* rest = entry.splitBasicBlock(entry.getTerminator());
+  builder.SetInsertPoint(BasicBlock::Create(region.getContext(), "within", &region, rest));
+  entry.getTerminator()->setSuccessor(0, builder.GetInsertBlock());
+  builder.CreateCondBr(builder.CreateICmpSLT(slotOf(builder), end), rest, &exit);
+}
+
+bool isGangEnd(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call != nullptr && call->getCalledOperand()->getName() == kGangEnd;
+}
+
+}  // namespace heddle::gangs

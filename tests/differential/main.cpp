@@ -19,6 +19,7 @@
 #include <sstream>
 
 #include "jit/memory/ranges.h"
+#include "tests/differential/flat.h"
 #include "tests/differential/generator.h"
 #include "tests/differential/lockstep_model.h"
 #include "tests/differential/races.h"
@@ -70,9 +71,11 @@ std::vector<unsigned> variantsOf(uint64_t seed, unsigned target, Scope scope) {
 
 const Target& targetOf(uint64_t variant) { return kTargets[variant % kTargets.size()]; }
 
-// The two kinds of kernel take turns, each for all configurations.
+// The kinds of kernel take turns, each for all configurations.
 Generated kernelOf(uint64_t seed, const std::set<unsigned>& omitted = {}) {
-  return seed / kVariants % 2 == 0 ? generate(seed, omitted) : generateRaces(seed, omitted);
+  const uint64_t turn = seed / kVariants;
+  if (turn % 7 == 6) return generateFlat(seed, omitted);
+  return turn % 2 == 0 ? generate(seed, omitted) : generateRaces(seed, omitted);
 }
 
 Config configOf(unsigned variant) {

@@ -1,6 +1,6 @@
 // An operation flushes subnormals also where a constant makes it seem needless.
 #include "check.h"
-constexpr int N = 64, FORMS = 15;
+constexpr int N = 64, FORMS = 17;
 
 __device__ __noinline__ float scaled(float x, float by) {
   asm("mul.ftz.f32 %0, %0, %1;" : "+f"(x) : "f"(by));
@@ -36,6 +36,16 @@ __global__ void forms(const float *in, float *out) {
   asm("sub.ftz.f32 %0, %1, %2;" : "=f"(r[12]) : "f"(x), "f"(stored(0)));
   asm("mul.ftz.f32 %0, %1, %2;" : "=f"(r[13]) : "f"(x), "f"(__float_as_uint(x) != threadIdx.x ? 1 : x));
   asm("{.reg .f32 p; mul.ftz.f32 p, %2, %3; mul.ftz.f32 %0, %1, p;}" : "=f"(r[14]) : "f"(x), "f"(stored(4)), "f"(stored(0.25f)));
+  // Where the sum's sign is not read, and in a loop that the translator unrolls.
+  asm("{.reg .f32 s; add.rn.ftz.f32 s, %1, 0f00000000; copysign.f32 %0, %1, s;}" : "=f"(r[15]) : "f"(x));
+  float product = 1;
+  unsigned seen = 0;
+#pragma unroll 1
+  for (int i = 0; i < 3; i++) {
+    asm("mul.rn.ftz.f32 %0, %0, %1;" : "+f"(product) : "f"(in[threadIdx.x ^ i]));
+    seen |= __float_as_uint(product);
+  }
+  r[16] = __uint_as_float(seen);
 #pragma unroll 1
   for (int i = threadIdx.x; i < blockDim.x; i += blockDim.x) asm("mul.ftz.f32 %0, %0, %1;" : "+f"(r[9]) : "f"(x));
   for (int i = 0; i < FORMS; i++) out[i * N + threadIdx.x] = r[i];

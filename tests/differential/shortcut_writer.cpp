@@ -33,6 +33,31 @@ void ShortcutWriter::shortcutOfWarp(const Text& mask, bool may_read_table) {
   if (mask == "-1") butterfly(mask);
 }
 
+// Values that the block or a warp shares pass through a shuffle, and then past barriers.
+void ShortcutWriter::keepBroadcasts() {
+  const auto broadcast = [&](const Text& value) {
+    return word("shfl.sync.idx.b32", {value, any({"0", "0", "7"}), "31", "-1"});
+  };
+  const Text turns = broadcast(word("and.b32", {expression(Scope::Block, 1), "3"}));
+  const Text step = broadcast(expression(pick({Scope::Thread, Scope::Warp, Scope::Block}), 1));
+  const Text row = word("shr.u32", {"%lane", number(below(5))});
+  const Text index =
+      word("mad.lo.s32", {row, constant(), word("add.s32", {step, any({"0", "%lane"})})});
+  const Text turn = word("mov.u32", {"0"});
+  const Text head = fresh("L");
+  const Text skip = fresh("L");
+  place(head);
+  emit("bar.sync 0");
+  if (oneIn(2)) jumpIf(condition(Scope::Thread), skip);
+  absorb(index);
+  within(Noise, word("shl.b32", {index, "2"}), 4, [&](auto at) { load(".global", 4, at(0)); });
+  if (oneIn(4)) emit("add.s32", {index, index, "1"});
+  place(skip);
+  emit("add.s32", {index, index, step});
+  emit("add.s32", {turn, turn, "1"});
+  jumpIf(test("le.u32", {turn, turns}), head);
+}
+
 // Neither huge nor NaN.
 Text ShortcutWriter::smallReal() {
   return word("and.b32",

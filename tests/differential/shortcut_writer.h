@@ -16,6 +16,8 @@ class ShortcutWriter : public HopperWriter {
   void shortcut();
   // Whole warps must come here together.
   void multiplyFragments();
+  // The whole block must, in whole warps.
+  void keepBroadcasts();
   // All of `mask`'s lanes that have not exited must come here together.
   void shortcutOfWarp(const Text& mask, bool may_read_table);
 

@@ -11,6 +11,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/UnrollLoop.h>
 
+#include "translator/ir/flushing.h"
+
 namespace heddle::analysis {
 
 struct Evolution {
@@ -32,6 +34,8 @@ struct Evolution {
   void unroll(llvm::Loop& loop, unsigned copies) {
     const llvm::TargetTransformInfo costs(scalars.getDataLayout());
     llvm::OptimizationRemarkEmitter remarks(loop.getHeader()->getParent());
+    llvm::for_each(llvm::make_pointee_range(loop.getOutermostLoop()->blocks()),
+                   ir::fenceAllOperands);
     UnrollLoop(&loop, {.Count = copies, .Force = true}, &loops, &scalars, &dominators, &assumptions,
                &costs, &remarks, /*PreserveLCSSA=*/true);
     ++unrolled;

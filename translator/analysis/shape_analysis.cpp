@@ -10,6 +10,7 @@
 
 #include "translator/abi.h"
 #include "translator/analysis/likely_shape.h"
+#include "translator/analysis/warp_shape.h"
 #include "translator/ir/access.h"
 #include "translator/ir/contract.h"
 #include "translator/ir/intrinsics.h"
@@ -141,6 +142,7 @@ Shape ShapeAnalysis::infer(const Instruction& instruction) const {
   if (const auto* call = dyn_cast<CallInst>(&instruction)) return inferCall(*call);
   if (isa<AtomicRMWInst, AtomicCmpXchgInst, AllocaInst>(instruction)) return {};
   if (const auto* load = dyn_cast<LoadInst>(&instruction)) {
+    if (hasWarpShape(*load)) return shapeFromWarp(*load, lanes_);
     const bool may_change =
         (load->isAtomic() && !lanes_.lockstep) || (lanes_.settled_only && !ir::isSettled(*load));
     return may_change ? Shape{} : opaque(instruction);
@@ -185,6 +187,10 @@ Shape ShapeAnalysis::inferCall(const CallInst& call) const {
     case Intrinsic::LinearThreadId: return lanes_.slot;
     case Intrinsic::ThreadId: return {};
     case Intrinsic::WarpShuffle: {
+      // Among a block's threads, whole warps that all have one value keep it.
+      if (lanes_.slot.varying() && call.hasMetadata(kWholeWarp) &&
+          (*this)[call.getArgOperand(1)].uniform())
+        return Shape::flat(lanes_.width, lanes_.width, 32);
       if (keepsShape(call, *this)) {
         return shapes::permute((*this)[call.getArgOperand(1)], (*this)[call.getArgOperand(2)],
                                kWarpSize);

@@ -79,8 +79,10 @@ Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::
   pipeline.run(kernel, "adce,loop-simplify,lcssa");
   pipeline.finish(Pass::LocalMemory, module);
   if (hasOrderOfWarps(kernel) && prefersNarrowGangs(kernel, layout, vectors)) isolateLoops(kernel);
+  markBroadcasts(kernel, layout);
   Points points = findPoints(kernel);
   gatherCounters(points, frame);
+  if (!pipeline.specialisation.quick) findWarpShapes(kernel, points);
   pipeline.finish(Pass::Points, module);
   auto regions = buildRegions(points, layout, frame, pipeline);
   if (!regions) return regions.error();

@@ -62,11 +62,6 @@ void chooseHints(llvm::Module& module, bool keeps_fragments, bool keeps_odd_fmas
 void dropNeedlessFlushes(llvm::Module& module);
 bool foldSigns(llvm::Function& kernel);
 
-// These keep LLVM from doing away with an operation that the CPU is to flush: the first while its
-// passes run, and the second afterwards.
-void fenceAllOperands(llvm::Function& function);
-void fenceOnlyConstants(llvm::Function& function);
-
 // Puts a Yield in each loop that may wait for another thread's store, or a call of heddle_relax
 // where a barrier lets the block's other threads run anyway. Returns whether such a loop may wait
 // for more than the block's own cluster. Loops must be in LLVM's simplified form.

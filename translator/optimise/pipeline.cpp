@@ -12,6 +12,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 #include <llvm/Transforms/Utils/SSAUpdater.h>
 
+#include "translator/ir/flushing.h"
 #include "translator/optimise/passes.h"
 
 namespace heddle::optimise {
@@ -107,16 +108,16 @@ void runOn(Unit& unit, std::string_view passes, llvm::TargetMachine& machine) {
 
 void Pipeline::run(llvm::Module& module, std::string_view passes) const {
   for (const auto& function : module) check(function, passes);
-  llvm::for_each(module, fenceAllOperands);
+  for (auto& function : module) llvm::for_each(function, ir::fenceAllOperands);
   runOn(module, passes, target.machine());
-  llvm::for_each(module, fenceOnlyConstants);
+  llvm::for_each(module, ir::fenceOnlyConstants);
 }
 
 void Pipeline::run(llvm::Function& function, std::string_view passes) const {
   check(function, passes);
-  fenceAllOperands(function);
+  llvm::for_each(function, ir::fenceAllOperands);
   runOn(function, passes, target.machine());
-  fenceOnlyConstants(function);
+  ir::fenceOnlyConstants(function);
 }
 
 void Pipeline::finish(Pass pass, const llvm::Module& module) const {

@@ -357,6 +357,27 @@ size_t maxPoints(const Function& kernel) {
          });
 }
 
+void findWarpShapes(Function& kernel, Points& points) {
+  // Lanes that have been parted may see different active masks.
+  const auto asks_for_mask = [](const Instruction& one) {
+    return intrinsicOf(&one) == Intrinsic::WarpActive;
+  };
+  if (points.all.size() == 1 || (points.parts_warps && any_of(instructions(kernel), asks_for_mask)))
+    return;
+  BlockSet resumes;
+  for (const Point& point : drop_begin(points.all)) resumes.insert(point.resume);
+  const BlockSet within = blocksReaching(resumes);
+  Lanes lanes = alignedLanes(kWarpSize, 2);
+  lanes.within = &within;
+  lanes.settled_only = true;
+  const Flow flow(kernel);
+  const ShapeAnalysis shapes(flow, lanes);
+  for (const Instruction& value : instructions(kernel)) {
+    if (!value.getType()->isVoidTy() && !shapes[&value].varying() && !shapes[&value].isConstant())
+      points.in_warp[&value] = shapes[&value];
+  }
+}
+
 bool hasOrderOfWarps(const Function& kernel) { return any_of(instructions(kernel), isOrderOfWarp); }
 
 void isolateLoops(Function& kernel) {

@@ -30,12 +30,17 @@ struct Points {
   // Over the block. Where other blocks write what this one reads, only `settled` ones surely are.
   llvm::DenseSet<const llvm::Value*> uniform;
   llvm::DenseSet<const llvm::Value*> settled;
+  // The other values that are regular among the lanes of a warp which stop at an aligned point.
+  llvm::DenseMap<const llvm::Value*, Shape> in_warp{};
 
   // Whether one copy of the value serves all threads that stop at the point.
   [[nodiscard]] bool isUniformAt(const Point& point, const llvm::Value* value) const {
     return point.aligned && (point.kind == PointKind::Order ? settled : uniform).contains(value);
   }
 };
+
+// Fills in Points::in_warp.
+void findWarpShapes(llvm::Function& kernel, Points& points);
 
 // Whether the kernel keeps the lanes of a warp in step anywhere.
 bool hasOrderOfWarps(const llvm::Function& kernel);

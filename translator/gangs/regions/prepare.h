@@ -23,7 +23,8 @@ Dim3 dropIdleThreads(llvm::Function& kernel, Dim3 block);
 void cancelQuotients(llvm::Function& kernel);
 void narrowBytes(llvm::Function& kernel);
 
-// Needs and keeps LCSSA form.
+// These two need and keep LCSSA form.
+void markBroadcasts(llvm::Function& kernel, const Layout& layout);
 void broadcastButterflies(llvm::Function& kernel, const Layout& layout);
 
 // Needs and keeps LCSSA form.

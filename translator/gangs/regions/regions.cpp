@@ -11,6 +11,7 @@
 #include <llvm/Transforms/Utils/SSAUpdater.h>
 
 #include "translator/analysis/flow.h"
+#include "translator/analysis/warp_shape.h"
 #include "translator/gangs/regions/prepare.h"
 #include "translator/gangs/regions/sums.h"
 #include "translator/ir/intrinsics.h"
@@ -120,6 +121,9 @@ class RegionBuilder {
     for (const Saved& saved : live_[point_].saved) {
       builder_.SetInsertPoint(saved.uniform ? prologue_ : restore_);
       LoadInst* load = builder_.CreateLoad(saved.value->getType(), addressOf(saved));
+      const auto shape = points_.in_warp.find(saved.value);
+      if (!saved.uniform && start_.aligned && shape != points_.in_warp.end())
+        setWarpShape(*load, shape->second);
       loads_.push_back({load, saved.place, saved.uniform});
       restored_[saved.value] = load;
     }

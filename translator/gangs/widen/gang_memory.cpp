@@ -1,6 +1,7 @@
 // Loads and stores, in the forms that the plan gives them.
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "translator/analysis/warp_shape.h"
 #include "translator/gangs/widen/addresses.h"
 
 namespace heddle::gangs {
@@ -27,7 +28,10 @@ class Access {
       const unsigned group = gang_.shapes[&instruction_].group;
       Regular wide;
       for (unsigned leader = 0; leader < gang_.width(); leader += group) {
-        wide.leaders.push_back(loadScalar(addresses_.guarded(pointerOf(leader), leader, group)));
+        wide.leaders.push_back(
+            hasWarpShape(instruction_) && !gang_.allActive()
+                ? loadThroughActiveLane(leader, group)
+                : loadScalar(addresses_.guarded(pointerOf(leader), leader, group)));
       }
       return wide;
     }
@@ -92,6 +96,21 @@ class Access {
         builder_.CreateAlignedLoad(element_, pointer, getLoadStoreAlignment(&instruction_));
     load->copyMetadata(instruction_, LLVMContext::MD_invariant_load);
     return load;
+  }
+  // Each lane has a place of its own, and an inactive leader's holds nothing.
+  Value* loadThroughActiveLane(unsigned leader, unsigned group) {
+    const Shape& shape = gang_.shapes[&instruction_];
+    Value* lane = builder_.CreateBinaryIntrinsic(
+        Intrinsic::cttz, gang_.slice(gang_.mask(), leader, group), builder_.getFalse());
+    lane = builder_.CreateAnd(builder_.CreateZExtOrTrunc(lane, builder_.getInt64Ty()), group - 1);
+    Value* value = loadScalar(builder_.CreateGEP(element_, pointerOf(leader), lane));
+    if (shape.isFlat()) return value;
+    SmallVector<uint64_t> steps;
+    for (const unsigned each : seq(leader, leader + group)) steps.push_back(shape.step(each));
+    Value* table = constantTable(gang_, ConstantDataArray::get(builder_.getContext(), steps));
+    Value* step =
+        loadInvariant(builder_, lane->getType(), builder_.CreateGEP(lane->getType(), table, lane));
+    return builder_.CreateSub(value, builder_.CreateTrunc(step, element_));
   }
   void storeScalar(Value* value, Value* pointer) {
     builder_.CreateAlignedStore(value, pointer, getLoadStoreAlignment(&instruction_));

@@ -1,15 +1,11 @@
-// Where the CPU does the flushing (lower/flushing.h), an operation must really run. LLVM would drop
-// `x * 1` or `x - 0`, and fold a fused multiply-add with its subnormals. Its passes can bring a
-// constant to an operation by many ways, so while they run, every operand is behind a fence.
+#include "translator/ir/flushing.h"
+
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include "translator/optimise/passes.h"
-
-namespace heddle::optimise {
+namespace heddle::ir {
 namespace {
 
 using namespace llvm;
@@ -20,6 +16,8 @@ bool flushes(const Function& function) {
 }
 
 bool isFma(const Value* value) { return match(value, m_Intrinsic<llvm::Intrinsic::fma>()); }
+
+bool isFence(const Value* value) { return match(value, m_Intrinsic<llvm::Intrinsic::arithmetic_fence>()); }
 
 bool isOperation(const Value* value) {
   return value->getType()->getScalarType()->isFloatTy() &&
@@ -33,7 +31,8 @@ bool isNeutral(const Use& operand) {
   const auto is_neutral = [&](const Value* value) {
     const APFloat* number = nullptr;
     if (!match(value, m_APFloat(number))) return false;
-    if (opcode == Instruction::FAdd) return number->isNegZero();
+    // It also drops a sum with +0, if no user reads the sign.
+    if (opcode == Instruction::FAdd) return value == operand ? number->isZero() : number->isNegZero();
     return opcode == Instruction::FSub ? number->isZero() : abs(*number).isExactlyValue(1);
   };
   const auto* choice = dyn_cast<SelectInst>(operand);
@@ -47,21 +46,20 @@ void fence(Use& operand) {
 
 // What the instruction can be replaced with, or null.
 Value* withoutFence(Instruction& instruction) {
-  if (match(&instruction, m_Intrinsic<llvm::Intrinsic::arithmetic_fence>()))
-    return instruction.getOperand(0);
+  if (isFence(&instruction)) return instruction.getOperand(0);
   return isFma(&instruction) ? nullptr
                              : ConstantFoldInstruction(&instruction, instruction.getDataLayout());
 }
 
 }  // namespace
 
-void fenceAllOperands(Function& function) {
-  if (!flushes(function)) return;
-  for (Instruction& instruction : instructions(function)) {
+void fenceAllOperands(BasicBlock& block) {
+  if (!flushes(*block.getParent())) return;
+  for (Instruction& instruction : block) {
     if (!isOperation(&instruction)) continue;
     for (Use& operand : instruction.operands()) {
       // An operation whose own operands are fenced does not become a constant.
-      if (operand->getType() == instruction.getType() && !isOperation(operand)) fence(operand);
+      if (operand->getType() == instruction.getType() && !isOperation(operand) && !isFence(operand)) fence(operand);
     }
   }
 }
@@ -84,4 +82,4 @@ void fenceOnlyConstants(Function& function) {
   }
 }
 
-}  // namespace heddle::optimise
+}  // namespace heddle::ir

@@ -16,7 +16,7 @@ Result<jit::Compiled> compile(const Request& request, const Specialisation& spec
   // The target tells its two levels apart by kCpuLevels, which here has this machine's names.
   const std::string_view cpu = request.is_base_level ? kCpuLevels.front() : kCpuLevels.back();
   return jit::compileKernel(**program, *(*program)->findKernel(name), specialisation, cpu,
-                            request.output, nullptr);
+                            request.output, {});
 }
 
 bool answer() {

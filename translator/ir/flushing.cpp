@@ -17,7 +17,9 @@ bool flushes(const Function& function) {
 
 bool isFma(const Value* value) { return match(value, m_Intrinsic<llvm::Intrinsic::fma>()); }
 
-bool isFence(const Value* value) { return match(value, m_Intrinsic<llvm::Intrinsic::arithmetic_fence>()); }
+bool isFence(const Value* value) {
+  return match(value, m_Intrinsic<llvm::Intrinsic::arithmetic_fence>());
+}
 
 bool isOperation(const Value* value) {
   return value->getType()->getScalarType()->isFloatTy() &&
@@ -32,7 +34,8 @@ bool isNeutral(const Use& operand) {
     const APFloat* number = nullptr;
     if (!match(value, m_APFloat(number))) return false;
     // It also drops a sum with +0, if no user reads the sign.
-    if (opcode == Instruction::FAdd) return value == operand ? number->isZero() : number->isNegZero();
+    if (opcode == Instruction::FAdd)
+      return value == operand ? number->isZero() : number->isNegZero();
     return opcode == Instruction::FSub ? number->isZero() : abs(*number).isExactlyValue(1);
   };
   const auto* choice = dyn_cast<SelectInst>(operand);
@@ -59,7 +62,8 @@ void fenceAllOperands(BasicBlock& block) {
     if (!isOperation(&instruction)) continue;
     for (Use& operand : instruction.operands()) {
       // An operation whose own operands are fenced does not become a constant.
-      if (operand->getType() == instruction.getType() && !isOperation(operand) && !isFence(operand)) fence(operand);
+      if (operand->getType() == instruction.getType() && !isOperation(operand) && !isFence(operand))
+        fence(operand);
     }
   }
 }

@@ -238,6 +238,7 @@ class Rewriter {
     for (const Use& operand : first->operands()) {
       Node*& input = node.operands.emplace_back();
       if (!operand->getType()->isVectorTy()) continue;
+      if (operand->getType()->isPtrOrPtrVectorTy()) return false;
       if (length != lanes_ && operand->getType()->getScalarSizeInBits() > 8) return false;
       Elements inputs = elements;
       for (Element& one : inputs) {

@@ -1,4 +1,4 @@
-// Schedules the regions of a vector-tier block whose threads are not in step, and completes the
+// Schedules the regions of a vector-tier block while its threads are not in step, and completes the
 // warp operations that vector code leaves to routines.
 #include <algorithm>
 #include <bit>
@@ -102,8 +102,7 @@ class Schedule {
     if (kind < PointKind::WarpSync) return kind == PointKind::Barrier || kind == PointKind::Order;
     const ThreadSet& waiting = states_[point].waiting;
     for (uint32_t warp = 0; warp < warps_; ++warp) {
-      if (waiting[warp] != 0 && (waiting[warp] & ~lanesWith(membersOf(warp), ~0U)) != 0)
-        return false;
+      if ((waiting[warp] & ~lanesWith(membersOf(warp), ~0U)) != 0) return false;
     }
     for (uint32_t warp = 0; warp < warps_; ++warp) {
       if (waiting[warp] != 0) complete(kind, warp, waiting[warp]);
@@ -287,7 +286,7 @@ class Schedule {
 
   void complete(PointKind kind, uint32_t warp, uint32_t group) {
     const size_t first = size_t{warp} * kWarpSize;
-    const uint32_t* members = &frame_.exchange.members[first];
+    const uint32_t* members = membersOf(warp);
     const uint64_t* values = &frame_.exchange.value[first];
     const uint32_t* operands = &frame_.exchange.operand[first];
     uint32_t* results = &frame_.exchange.result[first];

@@ -101,4 +101,15 @@ BlockSet blocksReaching(const BlockSet& targets, const BlockSet& stops) {
   return found;
 }
 
+BlockSet blocksAfter(const BlockSet& sources, const BlockSet& stops) {
+  BlockSet found;
+  SmallVector<const BasicBlock*> work(sources.begin(), sources.end());
+  while (!work.empty()) {
+    for (const BasicBlock* next : successors(work.pop_back_val())) {
+      if (!stops.contains(next) && found.insert(next).second) work.push_back(next);
+    }
+  }
+  return found;
+}
+
 }  // namespace heddle::analysis

@@ -54,5 +54,7 @@ class Flow {
 
 // The blocks from which one of `targets` can be reached without entering one of `stops`.
 BlockSet blocksReaching(const BlockSet& targets, const BlockSet& stops = {});
+// The blocks that can follow one of `sources` without entering one of `stops`.
+BlockSet blocksAfter(const BlockSet& sources, const BlockSet& stops = {});
 
 }  // namespace heddle::analysis

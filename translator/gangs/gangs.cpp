@@ -146,7 +146,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
 
   emit(std::move(plan), cut->regions, layout);
   const bool joined =
-      cut->points.in_step && !specialisation.quick && joinShortRegions(cut->regions);
+      !cut->points.needScheduler() && !specialisation.quick && joinShortRegions(cut->regions);
   buildEntry(module, cut->points, cut->regions, layout);
   alignSpills(*module.getFunction(kEntryName));
   module.setDataLayout(pipeline.target.machine().createDataLayout());

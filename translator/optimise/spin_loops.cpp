@@ -196,6 +196,18 @@ void mark(const Loop& loop, bool has_barrier, bool moves_on) {
   if (moves_on && !has_barrier) makeRare(edge, loop.getHeader());
 }
 
+// A sleep lets other threads run, but may last no time. Where a spin loop has that job, a thread
+// that need not wait is better off without it.
+void dropSleeps(Function& function, const LoopInfo& loops, ArrayRef<Spinning> spinning) {
+  // A device function may be called in a loop.
+  SmallPtrSet<const Loop*, 8> served(from_range, map_range(spinning, std::mem_fn(&Spinning::loop)));
+  if (!served.empty() && function.use_empty()) served.insert(nullptr);
+  for (Instruction& one : make_early_inc_range(instructions(function))) {
+    if (intrinsicOf(&one) == Intrinsic::Yield && served.contains(loops.getLoopFor(one.getParent())))
+      one.eraseFromParent();
+  }
+}
+
 }  // namespace
 
 bool markSpinLoops(Module& module) {
@@ -223,6 +235,7 @@ bool markSpinLoops(Module& module) {
         spinning.push_back({loop, alwaysPassesBlockBarrier(*loop, dominators), movesOn(*loop)});
       }
     }
+    dropSleeps(*function, loops, spinning);
     for (const auto& [loop, has_barrier, moves_on] : spinning) mark(*loop, has_barrier, moves_on);
     found |= !spinning.empty();
   }

@@ -159,16 +159,11 @@ Assumptions findUsefulAssumptions(Function& region, const GangOptions& options) 
 }
 
 BlockSet blocksAfterEffects(const Flow& flow) {
-  SmallVector<const BasicBlock*> work;
+  BlockSet effects;
   for (const BasicBlock* block : flow.order()) {
-    if (!all_of(*block, mayRunTwice)) append_range(work, successors(block));
+    if (!all_of(*block, mayRunTwice)) effects.insert(block);
   }
-  BlockSet after;
-  while (!work.empty()) {
-    const BasicBlock* block = work.pop_back_val();
-    if (after.insert(block).second) append_range(work, successors(block));
-  }
-  return after;
+  return blocksAfter(effects);
 }
 
 Assumptions chooseAssumptions(Function& region, const GangOptions& options) {
@@ -203,7 +198,7 @@ std::vector<Crossing> planCrossings(const Flow& flow, const GangPlan& general,
   const BlockSet before_assuming = blocksReaching(assuming);
   std::vector<Crossing> crossings;
   bool may_cut = general.options.cuts;
-  const BlockSet too_late = blocksAfterEffects(flow);
+  const BlockSet too_late = may_cut ? blocksAfterEffects(flow) : BlockSet();
   for (const auto [index, step] : enumerate(general.steps)) {
     SetVector<const Value*> converted(from_range, live[index]);
     for (const unsigned later : step.pending.set_bits()) converted.insert_range(live[later]);

@@ -1,5 +1,6 @@
 #include "translator/gangs/regions/driver.h"
 
+#include <llvm/ADT/BitVector.h>
 #include <llvm/IR/Module.h>
 
 #include "translator/gangs/regions/counters.h"
@@ -18,7 +19,10 @@ class EntryBuilder {
         regions_(regions),
         layout_(layout),
         builder_(module.getContext()),
-        word_(builder_.getInt32Ty()) {}
+        word_(builder_.getInt32Ty()),
+        has_named_barriers_(any_of(
+            points.all, [](const Point& point) { return point.kind == PointKind::NamedBarrier; })) {
+  }
 
   void build() {
     Type* pointer = builder_.getPtrTy();
@@ -45,7 +49,7 @@ class EntryBuilder {
     builder_.SetInsertPoint(runs_[0]);
     PHINode* x = builder_.CreatePHI(word_, 2, "x");
     builder_.CreateStore(x, id(0));
-    if (points_.in_step) markAllRunning();
+    markAllRunning();
     for (const auto [index, region] : enumerate(regions_)) {
       builder_.SetInsertPoint(runs_[index]);
       run(index, {block, shared, frame_, x, y, z});
@@ -80,23 +84,31 @@ class EntryBuilder {
       if (point.counter_type == nullptr) continue;
       builder_.CreateStore(builder_.getInt64(0), inFrame(point.counter + offsetof(Counter, sum)));
     }
-    if (points_.in_step) return;
+    if (!points_.needScheduler()) return;
     const size_t count = points_.all.size();
     const auto clear = [&](uint64_t offset, uint64_t size) {
       builder_.CreateMemSet(inFrame(offset), builder_.getInt8(0), size, Align(8));
     };
     clear(offsetof(Frame, has_waiting), alignTo(count, 8));
     clear(offsetof(Frame, has_ready), alignTo(count, 8));
+    BitVector scheduled(count);
+    for (const auto [point, region] : zip(points_.all, regions_)) {
+      if (point.in_step) continue;
+      for (const uint32_t next : region.next) scheduled.set(next);
+    }
     // Each block that waits has a frame of its own, so the fewer lines it touches the better.
     constexpr size_t kManyPoints = 64;
-    if (count > kManyPoints) return clear(sizeof(Frame), count * sizeof(PointState));
-    for (uint64_t set = 0; set < 2 * count; ++set) {
-      clear(sizeof(Frame) + set * sizeof(ThreadSet), setWords() * sizeof(uint32_t));
+    if (scheduled.count() > kManyPoints) return clear(sizeof(Frame), count * sizeof(PointState));
+    for (const uint32_t point : scheduled.set_bits()) {
+      for (const size_t set : {offsetof(PointState, waiting), offsetof(PointState, ready)})
+        clear(pointStateOffset(point) + set, setWords() * sizeof(uint32_t));
     }
   }
 
   void markAllRunning() {
-    if (all_of(points_.all, [](const Point& point) { return point.complete; })) return;
+    if (!points_.all.front().in_step ||
+        all_of(points_.all, [](const Point& point) { return point.complete; }))
+      return;
     SmallVector<uint32_t> words(setWords());
     for (unsigned slot = 0; slot < layout_.slots(); ++slot) {
       words[slot / kWarpSize] |= static_cast<uint32_t>(slot % layout_.row < layout_.block[0])
@@ -111,28 +123,34 @@ class EntryBuilder {
     if (const Point& point = points_.all[index]; point.counter_type != nullptr) {
       flushCounter(builder_, inFrame(point.counter), point.counter_type);
     }
-    if (!points_.in_step) {
+    const bool in_step = points_.all[index].in_step;
+    if (!in_step || !region.reportsNext()) {
       builder_.CreateCall(region.code, arguments);
-      builder_.CreateBr(scheduler());
-      return;
-    }
-    if (points_.all[index].votes) {
-      Value* votes = inFrame(offsetof(Frame, votes));
-      builder_.CreateStore(builder_.CreateLoad(word_, votes), inFrame(offsetof(Frame, verdict)));
-      builder_.CreateStore(builder_.getInt32(0), votes);
-    }
-    if (!region.reportsNext()) {
-      builder_.CreateCall(region.code, arguments);
-      builder_.CreateBr(region.next.empty() ? block_done_ : runs_[region.next[0]]);
+      builder_.CreateBr(!in_step              ? scheduler()
+                        : region.next.empty() ? end()
+                                              : open(region.next[0]));
       return;
     }
     Value* next = inFrame(offsetof(Frame, next));
     builder_.CreateStore(builder_.getInt32(kNoPoint), next);
     builder_.CreateCall(region.code, arguments);
-    SwitchInst* choice = builder_.CreateSwitch(builder_.CreateLoad(word_, next), block_done_);
-    for (const uint32_t point : region.next)
-      choice->addCase(builder_.getInt32(point), runs_[point]);
+    SwitchInst* choice = builder_.CreateSwitch(builder_.CreateLoad(word_, next), end());
+    for (const uint32_t point : region.next) choice->addCase(builder_.getInt32(point), open(point));
   }
+
+  // Where threads go that have reached the point in step.
+  BasicBlock* open(uint32_t point) {
+    if (!points_.all[point].votes) return runs_[point];
+    const IRBuilderBase::InsertPointGuard guard(builder_);
+    builder_.SetInsertPoint(newBlock("verdict"));
+    Value* votes = inFrame(offsetof(Frame, votes));
+    builder_.CreateStore(builder_.CreateLoad(word_, votes), inFrame(offsetof(Frame, verdict)));
+    builder_.CreateStore(builder_.getInt32(0), votes);
+    return builder_.CreateBr(runs_[point])->getParent();
+  }
+
+  // Where they go when all have exited. The scheduler forgets arrivals at named barriers then.
+  BasicBlock* end() { return has_named_barriers_ ? scheduler() : block_done_; }
 
   // Threads that are not in step are scheduled by jit/execute/regions.cpp.
   BasicBlock* scheduler() {
@@ -161,6 +179,7 @@ class EntryBuilder {
   const Layout& layout_;
   IRBuilder<> builder_;
   Type* word_;
+  bool has_named_barriers_;
   Function* entry_ = nullptr;
   Value* frame_ = nullptr;
   SmallVector<BasicBlock*> runs_;

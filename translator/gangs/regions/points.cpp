@@ -226,96 +226,6 @@ class RendezvousFinder {
   SmallVector<const BasicBlock*> out_of_step_;
 };
 
-// Values that depend on memory which may change while a block's gangs read it in turn.
-DenseSet<const Value*> findUnsettled(const Function& kernel) {
-  DenseSet<const Value*> unsettled;
-  SmallVector<const Value*> work;
-  for (const Instruction& instruction : instructions(kernel)) {
-    const auto* load = dyn_cast<LoadInst>(&instruction);
-    if (load != nullptr && !load->hasMetadata(LLVMContext::MD_invariant_load) &&
-        load->getPointerAddressSpace() != kFrameSpace) {
-      work.push_back(load);
-    }
-  }
-  while (!work.empty()) {
-    const Value* value = work.pop_back_val();
-    if (unsettled.insert(value).second) append_range(work, value->users());
-  }
-  return unsettled;
-}
-
-// The blocks that some threads may run after others have left for good.
-BlockSet findDepleted(const Flow& flow, const ShapeAnalysis& shapes, const BlockSet& within) {
-  const auto unsettled = findUnsettled(*flow.order().front()->getParent());
-  SmallVector<const BasicBlock*> work;
-  for (const BasicBlock* block : within) {
-    const bool exits =
-        any_of(successors(block), [&](auto* next) { return !within.contains(next); });
-    if (exits && (shapes.diverges(block) || shapes.isInfluenced(block) ||
-                  unsettled.contains(block->getTerminator()))) {
-      work.push_back(block);
-    }
-  }
-  BlockSet depleted;
-  while (!work.empty()) {
-    for (const BasicBlock* next : successors(work.pop_back_val())) {
-      if (depleted.insert(next).second) work.push_back(next);
-    }
-  }
-  return depleted;
-}
-
-DenseSet<const Value*> uniformValues(const Function& kernel, const ShapeAnalysis& shapes) {
-  DenseSet<const Value*> uniform;
-  for (const Instruction& instruction : instructions(kernel)) {
-    if (!instruction.getType()->isVoidTy() && shapes[&instruction].uniform()) {
-      uniform.insert(&instruction);
-    }
-  }
-  return uniform;
-}
-
-void classify(Function& kernel, Points& points) {
-  const Flow flow(kernel);
-  const auto stops = MutableArrayRef(points.all).drop_front();
-  std::ranges::sort(stops, {}, [&](const Point& point) { return flow.position(point.resume); });
-  BlockSet resumes;
-  for (const Point& point : stops) resumes.insert(point.resume);
-  const BlockSet within = blocksReaching(resumes);
-  const ShapeAnalysis shapes(flow, blockLanes(&within));
-  points.uniform = uniformValues(kernel, shapes);
-  const auto is_order = [](const Point& point) { return point.kind == PointKind::Order; };
-  points.parts_warps = any_of(stops, [&](const Point& point) {
-    return point.kind != PointKind::Barrier && !is_order(point);
-  });
-  // One barrier that threads pass unequally often puts them out of step at all others.
-  const bool barriers_align = none_of(stops, [&](const Point& point) {
-    return point.kind == PointKind::Barrier && shapes.isInfluenced(point.resume);
-  });
-  points.in_step = barriers_align && !points.parts_warps;
-  // Those who wait at one Order came in step, if nothing else has held any of them up.
-  const bool orders_align = points.in_step;
-  if (any_of(stops, is_order)) {
-    const ShapeAnalysis settled(flow, settledBlockLanes(&within));
-    points.settled = uniformValues(kernel, settled);
-    points.in_step &= none_of(stops, [&](const Point& point) {
-      return is_order(point) && settled.isInfluenced(point.resume);
-    });
-  }
-  // Out of step, a thread that is bound for other points alone is lost to the barriers.
-  BlockSet gathering;
-  for (const Point& point : stops) {
-    if (points.in_step || (point.kind == PointKind::Barrier && barriers_align))
-      gathering.insert(point.resume);
-  }
-  const BlockSet depleted = findDepleted(flow, shapes, blocksReaching(gathering));
-  for (Point& point : stops) {
-    point.aligned =
-        point.kind == PointKind::Barrier ? barriers_align : is_order(point) && orders_align;
-    point.complete = gathering.contains(point.resume) && !depleted.contains(point.resume);
-  }
-}
-
 Point lowerOrder(Instruction& order) {
   const Point point{PointKind::Order, splitBefore(order)};
   order.eraseFromParent();
@@ -327,20 +237,11 @@ bool isOrderOfWarp(const Instruction& instruction) {
 }
 
 // The Orders of a warp that can follow these blocks before the next barrier.
-SmallVector<Instruction*> ordersAfter(SmallVector<const BasicBlock*> work, ArrayRef<Point> points) {
-  BlockSet seen;
-  for (const Point& point : points) {
-    if (isBarrier(point)) seen.insert(point.resume);
-  }
+SmallVector<Instruction*> ordersAfter(const BlockSet& sources, ArrayRef<Point> points) {
+  BlockSet reached = blocksAfter(sources, resumesOf(points, isBarrier));
+  reached.insert_range(sources);
   SmallVector<Instruction*> orders;
   Function& kernel = *points.front().resume->getParent();
-  BlockSet reached;
-  while (!work.empty()) {
-    const BasicBlock* block = work.pop_back_val();
-    if (!seen.insert(block).second) continue;
-    reached.insert(block);
-    append_range(work, successors(block));
-  }
   for (Instruction& instruction : instructions(kernel)) {
     if (reached.contains(instruction.getParent()) && isOrderOfWarp(instruction)) {
       orders.push_back(&instruction);
@@ -351,31 +252,16 @@ SmallVector<Instruction*> ordersAfter(SmallVector<const BasicBlock*> work, Array
 
 }  // namespace
 
+BlockSet resumesOf(ArrayRef<Point> points, function_ref<bool(const Point&)> wanted) {
+  BlockSet blocks;
+  for (const Point& point : make_filter_range(points, wanted)) blocks.insert(point.resume);
+  return blocks;
+}
+
 size_t maxPoints(const Function& kernel) {
   return 1 + count_if(instructions(kernel), [](const Instruction& instruction) {
            return intrinsicOf(&instruction) >= Intrinsic::Yield;
          });
-}
-
-void findWarpShapes(Function& kernel, Points& points) {
-  // Lanes that have been parted may see different active masks.
-  const auto asks_for_mask = [](const Instruction& one) {
-    return intrinsicOf(&one) == Intrinsic::WarpActive;
-  };
-  if (points.all.size() == 1 || (points.parts_warps && any_of(instructions(kernel), asks_for_mask)))
-    return;
-  BlockSet resumes;
-  for (const Point& point : drop_begin(points.all)) resumes.insert(point.resume);
-  const BlockSet within = blocksReaching(resumes);
-  Lanes lanes = alignedLanes(kWarpSize, 2);
-  lanes.within = &within;
-  lanes.settled_only = true;
-  const Flow flow(kernel);
-  const ShapeAnalysis shapes(flow, lanes);
-  for (const Instruction& value : instructions(kernel)) {
-    if (!value.getType()->isVoidTy() && !shapes[&value].varying() && !shapes[&value].isConstant())
-      points.in_warp[&value] = shapes[&value];
-  }
 }
 
 bool hasOrderOfWarps(const Function& kernel) { return any_of(instructions(kernel), isOrderOfWarp); }
@@ -415,11 +301,13 @@ void isolateLoops(Function& kernel) {
 }
 
 Points findPoints(Function& kernel, bool lanes_in_step) {
-  Points points{.in_step = true};
+  Points points;
   points.all.push_back({.kind = PointKind::Start,
                         .resume = &kernel.getEntryBlock(),
                         .aligned = true,
-                        .complete = true});
+                        .alone = true,
+                        .complete = true,
+                        .in_step = true});
   SmallVector<CallInst*> operations;
   const auto named = findNamedBarriers(kernel);
   const SmallVector<Instruction*> all(make_pointer_range(instructions(kernel)));
@@ -449,10 +337,10 @@ Points findPoints(Function& kernel, bool lanes_in_step) {
       if (lanes_in_step && !rendezvous.contains(call->getParent())) continue;
       points.all.push_back(lowerRendezvous(*call));
     }
-    const auto orders = ordersAfter(std::move(apart), points.all);
+    const auto orders = ordersAfter(BlockSet(from_range, apart), points.all);
     for (Instruction* order : reverse(orders)) points.all.push_back(lowerOrder(*order));
   }
-  if (points.all.size() > 1) classify(kernel, points);
+  if (points.all.size() > 1) classifyPoints(kernel, points);
   return points;
 }
 

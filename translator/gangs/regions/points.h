@@ -16,16 +16,18 @@ struct Point {
   uint32_t line = 0;
   bool votes = false;     // a barrier with a reduction
   bool aligned = false;   // the threads that stop here do so together, and go on together
-  bool complete = false;  // and those are all of the block's
+  bool alone = false;     // and no other thread waits elsewhere meanwhile
+  bool complete = false;  // and none has exited
+  // The threads that resume here all reach one point next, or exit. They need no scheduler for
+  // that.
+  bool in_step = false;
   // See counters.h. The type is null if the point has none.
   llvm::Type* counter_type = nullptr;
   uint64_t counter = 0;
 };
 
 struct Points {
-  std::vector<Point> all;  // in the order of Flow, so the first is the kernel's start
-  // All live threads stop at each, so a block is at one point at a time and needs no scheduler.
-  bool in_step = false;
+  std::vector<Point> all;    // in the order of Flow, so the first is the kernel's start
   bool parts_warps = false;  // lanes of a warp may wait at a point while others run on
   // Over the block. Where other blocks write what this one reads, only `settled` ones surely are.
   llvm::DenseSet<const llvm::Value*> uniform;
@@ -33,12 +35,20 @@ struct Points {
   // The other values that are regular among the lanes of a warp which stop at an aligned point.
   llvm::DenseMap<const llvm::Value*, Shape> in_warp{};
 
+  [[nodiscard]] bool needScheduler() const {
+    return llvm::any_of(all, [](const Point& point) { return !point.in_step; });
+  }
   // Whether one copy of the value serves all threads that stop at the point.
   [[nodiscard]] bool isUniformAt(const Point& point, const llvm::Value* value) const {
     return point.aligned && (point.kind == PointKind::Order ? settled : uniform).contains(value);
   }
 };
 
+BlockSet resumesOf(llvm::ArrayRef<Point> points, llvm::function_ref<bool(const Point&)> wanted);
+
+// Fills in what is known of the threads at each point, but for Points::in_warp, and sorts the
+// points.
+void classifyPoints(llvm::Function& kernel, Points& points);
 // Fills in Points::in_warp.
 void findWarpShapes(llvm::Function& kernel, Points& points);
 

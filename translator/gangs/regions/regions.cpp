@@ -144,7 +144,7 @@ class RegionBuilder {
     for (const auto& [original, block] : blocks_) {
       region_.may_end |= isa<ReturnInst>(original->getTerminator());
     }
-    const bool tracks_exits = points_.in_step && any_of(region_.next, [&](uint32_t next) {
+    const bool tracks_exits = start_.in_step && any_of(region_.next, [&](uint32_t next) {
                                 return !points_.all[next].complete;
                               });
     for (const auto& [original, block] : blocks_) {
@@ -171,7 +171,7 @@ class RegionBuilder {
       stores_.push_back(
           {builder_.CreateStore(saved.value, addressOf(saved)), saved.place, saved.uniform});
     }
-    if (!points_.in_step) {
+    if (!start_.in_step) {
       callSetOperation(builder_, SetOperation::Insert,
                        pointStateOffset(point) + offsetof(PointState, waiting));
       builder_.CreateStore(builder_.getInt8(1),

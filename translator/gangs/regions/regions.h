@@ -16,7 +16,7 @@ struct Region {
   std::vector<uint32_t> next;  // the points that it may reach
   bool may_end = false;        // or its threads may exit
 
-  // Whether, in a kernel that is in step, it sets Frame::next.
+  // Whether, if its threads are in step, it sets Frame::next.
   [[nodiscard]] bool reportsNext() const { return next.size() > (may_end ? 0 : 1); }
 };
 

@@ -117,7 +117,7 @@ class Planner {
   // Other threads may stop at other points while some wait at an Order, so what those have in
   // common needs a place of its own.
   [[nodiscard]] bool isKeptApart(const Saved& saved, size_t point) const {
-    return saved.uniform && !points_.in_step && points_.all[point].kind == PointKind::Order;
+    return saved.uniform && !points_.all[point].alone;
   }
   [[nodiscard]] std::pair<const Value*, unsigned> keyOf(const Saved& saved, size_t point) const {
     return {saved.value, isKeptApart(saved, point) ? 2 + point : saved.uniform};

@@ -54,7 +54,8 @@ void markSmallIndices(llvm::Function& kernel);
 // Returns whether any function is recursive.
 bool planInlining(llvm::Module& module, uint64_t most_instructions);
 
-// Needs and keeps LCSSA form.
+// These two need and keep LCSSA form.
+void rerollLoops(llvm::Function& kernel, const Pipeline& pipeline);
 void unrollSharedLoops(llvm::Function& kernel, const Pipeline& pipeline);
 
 // These three leave dead code behind. The last says whether it has changed anything.

@@ -131,7 +131,9 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   auto cut = split(kernel, layout, vectors, pipeline);
   if (!cut) return cut.error();
 
-  for (const Region& region : cut->regions) reorder(*region.code, layout, vectors);
+  for (const Region& region : cut->regions)
+    reorder(*region.code, {.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true},
+            vectors.registers);
   pipeline.finish(Pass::Reorder, module);
   // The time of a block that pauses includes that of the blocks which run meanwhile.
   const bool may_tune = !traits.waits_on_memory && !traits.uses_cluster && !specialisation.quick;

@@ -1,6 +1,7 @@
 #include "translator/ir/access.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include <bit>
 
@@ -34,6 +35,18 @@ void order(llvm::IRBuilderBase& builder, Scope scope) {
 std::optional<Scope> scopeOf(const llvm::Value* value) {
   if (intrinsicOf(value) != Intrinsic::Order) return std::nullopt;
   return static_cast<Scope>(constantOperand(*llvm::cast<llvm::Instruction>(value), 0));
+}
+
+void markGlobal(llvm::Instruction& access) {
+  access.setMetadata(
+      llvm::LLVMContext::MD_noalias_addrspace,
+      llvm::MDBuilder(access.getContext())
+          .createRange(llvm::APInt(32, kSharedSpace), llvm::APInt(32, kSharedSpace + 1)));
+}
+
+bool mayBeShared(const llvm::Instruction& access) {
+  return llvm::getLoadStoreAddressSpace(&access) != kFrameSpace &&
+         !access.hasMetadata(llvm::LLVMContext::MD_noalias_addrspace);
 }
 
 void markSettled(llvm::LoadInst& load) {

@@ -54,6 +54,11 @@ enum class Scope : uint8_t {
 void order(llvm::IRBuilderBase& builder, Scope scope);
 std::optional<Scope> scopeOf(const llvm::Value* value);
 
+// A load or store of kHostSpace may be of a generic address, and so of shared memory, unless it is
+// marked as global.
+void markGlobal(llvm::Instruction& access);
+bool mayBeShared(const llvm::Instruction& access);
+
 // A settled load gives all threads of a block the same value if they give it the same address. A
 // load of global memory need not, as another block may write between two of them.
 void markSettled(llvm::LoadInst& load);

@@ -1,5 +1,4 @@
 // Moves, loads, stores, copies, conversions between state spaces, and the stack.
-#include <llvm/IR/MDBuilder.h>
 
 #include "translator/ir/contract.h"
 #include "translator/lower/address.h"
@@ -52,18 +51,14 @@ llvm::Value* load(Emitter& e, const MemoryOperand& place, llvm::Type* type, uint
   if (const auto ordering = orderingOf(e, place); ordering != AtomicOrdering::NotAtomic) {
     value->setAtomic(ordering, scopeOf(e));
   }
+  if (place.space() == Space::Global) ir::markGlobal(*value);
   if (e.has("nc")) ir::markSettled(*value);
   return place.space() == Space::Const ? markInvariant(value) : value;
 }
 
 void store(Emitter& e, const MemoryOperand& place, llvm::Value* value, uint64_t offset) {
   auto* access = e.ir().CreateStore(value, place.pointer(offset));
-  if (place.space() == Space::Global) {
-    access->setMetadata(
-        llvm::LLVMContext::MD_noalias_addrspace,
-        llvm::MDBuilder(access->getContext())
-            .createRange(llvm::APInt(32, ir::kSharedSpace), llvm::APInt(32, ir::kSharedSpace + 1)));
-  }
+  if (place.space() == Space::Global) ir::markGlobal(*access);
   if (const auto ordering = orderingOf(e, place); ordering != AtomicOrdering::NotAtomic) {
     access->setAtomic(ordering, scopeOf(e));
   }

@@ -250,9 +250,16 @@ class Chooser {
                [&](const Value* one) { return isGathered(one, depth + 1); });
   }
 
+  // A loop over the active lanes ends unpredictably, which costs more than a narrow gang's stores.
+  [[nodiscard]] bool storesInAllLanes() const {
+    constexpr unsigned kWidest = 16;
+    return shape_.varying() && !activity_.all && !options_.quick && options_.width <= kWidest &&
+           space_ != kFrameSpace && activity_.possible == firstLanes(options_.width);
+  }
+
   [[nodiscard]] AccessPlan store() const {
     if (shape_.uniform()) return {Form::Scalar};
-    AccessPlan plan{Form::EachLane};
+    AccessPlan plan{storesInAllLanes() ? Form::AllLanes : Form::EachLane};
     if (all_of(seq(options_.parts()), [&](unsigned part) { return canStore(part); })) {
       plan.form = Form::Parts;
       plan.parts = planParts(!shape_.varying() && activity_.all,

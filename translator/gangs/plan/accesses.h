@@ -35,6 +35,7 @@ struct AccessPlan {
     Scalar,    // one for each group of lanes with the same address
     Parts,     // each as in `parts`
     EachLane,  // a loop over the active lanes
+    AllLanes,  // a store by each lane without a branch, to a spare cell if it is inactive
     Choice,    // a load from one of two addresses: both, and a blend
     Record,    // with the other members of its Record
     InRecord,  // by the anchor of its Record

@@ -4,6 +4,7 @@
 #include "translator/gangs/plan/interleave.h"
 #include "translator/gangs/plan/leftovers.h"
 #include "translator/gangs/plan/pattern.h"
+#include "translator/gangs/plan/reorder.h"
 #include "translator/gangs/plan/width.h"
 #include "translator/gangs/regions/prepare.h"
 #include "translator/ir/verify.h"
@@ -132,6 +133,7 @@ Plan makePlan(const Points& points, ArrayRef<Region> regions, const Layout& layo
     }
     if (options.solo != nullptr || options.cuts) addEmptyExit(*region.code);
     if (options.cuts) addGangEnd(*region.code, region.code->back());
+    if (options.parts() > 1) reorder(*region.code, options, vectors.registers);
     interleaveChains(*region.code, options, vectors.registers);
     plan.regions.emplace_back(*region.code, layout, options);
     if (&region == heaviest && specialisation.gang_width == 0 && may_tune) {

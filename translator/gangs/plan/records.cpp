@@ -32,8 +32,11 @@ bool mustStayInOrder(const Instruction& access, const Instruction& other) {
   };
   if (is_fixed(access) || is_fixed(other)) return false;
   // A generic address may be a shared one, but is never that of a saved value.
-  const bool in_frame = getLoadStoreAddressSpace(&access) == kFrameSpace;
-  return in_frame == (getLoadStoreAddressSpace(&other) == kFrameSpace);
+  const unsigned space = getLoadStoreAddressSpace(&access);
+  const unsigned other_space = getLoadStoreAddressSpace(&other);
+  return isPrivateSpace(space) || isPrivateSpace(other_space)
+             ? space == other_space || (ir::mayBeShared(access) && ir::mayBeShared(other))
+             : true;
 }
 
 std::pair<const Value*, int64_t> splitDisplacement(const Value* address) {
@@ -117,12 +120,25 @@ void Records::close(MutableArrayRef<Member> list) {
   while (list.size() > 1) {
     size_t length = 1;
     while (length < list.size() && list[length].offset == list[length - 1].offset + size) ++length;
-    list = list.drop_front(take(list.take_front(length)));
+    for (size_t done = 0; done < length;) {
+      // Three that are left over make a record with the one before them.
+      const bool overlaps = length - done == 3 && done != 0 && mayRepeat(list.slice(done - 1, 4));
+      done -= overlaps ? 1 : 0;
+      done += take(list.slice(done, length - done), overlaps);
+    }
+    list = list.drop_front(length);
   }
 }
 
+// Whether the first, which is in a record of four, can be moved again with the others.
+bool Records::mayRepeat(ArrayRef<Member> four) const {
+  const Record* earlier = of(*four[0].access);
+  return earlier != nullptr && earlier->members.size() == 4 && !earlier->dense &&
+         four[0].access->comesBefore(four[1].access);
+}
+
 // Makes a record of the run's first elements if that pays, and says how many it has dealt with.
-size_t Records::take(ArrayRef<Member> run) {
+size_t Records::take(ArrayRef<Member> run, bool overlaps) {
   constexpr int64_t kLongestDense = 8;
   constexpr int64_t kPieceBytes = 16;
   const Instruction& first = *run[0].access;
@@ -158,16 +174,17 @@ size_t Records::take(ArrayRef<Member> run) {
       return run.size();
   }
   if (count < 2) return 1;
-  Record record{.anchor = 0, .dense = dense};
+  Record record{.anchor = overlaps ? 1U : 0U, .dense = dense, .overlaps = overlaps};
   for (const auto [index, member] : enumerate(run.take_front(count))) {
     // The anchor's address stands for all, so the analysis must know as much of each.
     if (shapes_[getLoadStorePointerOperand(member.access)].group != shape.group) return count;
     record.members.push_back(member.access);
-    if (member.access->comesBefore(record.members[record.anchor]) == isa<LoadInst>(first)) {
+    if (index > record.anchor &&
+        member.access->comesBefore(record.members[record.anchor]) == isa<LoadInst>(first)) {
       record.anchor = index;
     }
   }
-  for (const Instruction* member : record.members) index_[member] = records_.size();
+  for (const Instruction* member : record.members) index_.try_emplace(member, records_.size());
   records_.push_back(std::move(record));
   return count;
 }

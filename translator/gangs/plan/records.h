@@ -13,6 +13,7 @@ struct Record {
   llvm::SmallVector<const llvm::Instruction*, 4> members;  // by ascending address
   unsigned anchor;  // the member whose place it takes: the first load, or the last store
   bool dense;       // each lane's record follows the last lane's
+  bool overlaps;    // the first member is also the last of another record, and is loaded there
 };
 
 class Records {
@@ -28,7 +29,8 @@ class Records {
   };
   void scan(const llvm::BasicBlock& block, Displacements& displacements);
   void close(llvm::MutableArrayRef<Member> list);
-  size_t take(llvm::ArrayRef<Member> run);
+  [[nodiscard]] bool mayRepeat(llvm::ArrayRef<Member> four) const;
+  size_t take(llvm::ArrayRef<Member> run, bool overlaps);
 
   const ShapeAnalysis& shapes_;
   const StrideGuesses& guesses_;

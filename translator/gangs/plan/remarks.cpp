@@ -43,6 +43,7 @@ std::string formOf(const AccessPlan& plan, bool stores) {
   switch (plan.form) {
     case Form::Scalar: return "scalar";
     case Form::EachLane: return "one lane at a time";
+    case Form::AllLanes: return "one lane at a time, without a branch";
     case Form::Choice: return "two scalars and a blend";
     case Form::Record:
     case Form::InRecord: return "wide moves with its neighbours";

@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/SetVector.h>
 
-#include "translator/gangs/plan/options.h"
 #include "translator/gangs/plan/records.h"
+#include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
 namespace {
@@ -47,7 +47,7 @@ class LateOrder {
   void place(Instruction* effect) {
     for (Value* operand : effect->operands()) placeWithOperands(operand);
     erase_if(loads_, [&](Instruction* load) {
-      if (mustStayInOrder(*load, *effect) && !areApartInFrame(*load, *effect)) {
+      if (!isCheck(effect) && mustStayInOrder(*load, *effect) && !areApartInFrame(*load, *effect)) {
         placeWithOperands(load);
       }
       return !waiting_.contains(load);
@@ -110,19 +110,21 @@ size_t spillCost(ArrayRef<Instruction*> order, const ShapeAnalysis& shapes, unsi
 
 }  // namespace
 
-void reorder(Function& region, const Layout& layout, const target::Vectors& vectors) {
-  const auto is_long = [](const BasicBlock& block) { return block.size() >= kShortestBlock; };
+void reorder(Function& region, const GangOptions& options, unsigned registers) {
+  const auto is_long = [&](const BasicBlock& block) {
+    return block.size() * options.parts() >= kShortestBlock;
+  };
   if (none_of(region, is_long)) return;
   const Flow flow(region);
-  const ShapeAnalysis shapes(
-      flow, lanesOf({.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true}));
+  const ShapeAnalysis shapes(flow, lanesOf(options));
+  registers /= options.parts();
   for (BasicBlock& block : make_filter_range(drop_begin(region), is_long)) {
     const auto end = block.getTerminator()->getIterator();
     const Order original(make_pointer_range(make_range(block.getFirstNonPHIIt(), end)));
-    const size_t before = spillCost(original, shapes, vectors.registers);
+    const size_t before = spillCost(original, shapes, registers);
     if (before == 0) continue;
     const LateOrder late(original);
-    if (4 * spillCost(late.order(), shapes, vectors.registers) > 3 * before) continue;
+    if (4 * spillCost(late.order(), shapes, registers) > 3 * before) continue;
     for (Instruction* instruction : late.order()) instruction->moveBefore(end);
   }
 }

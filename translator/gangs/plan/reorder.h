@@ -9,11 +9,10 @@
 //   store %b2                  store %b2
 #pragma once
 
-#include "translator/gangs/regions/frame_ir.h"
-#include "translator/target/target.h"
+#include "translator/gangs/plan/options.h"
 
 namespace heddle::gangs {
 
-void reorder(llvm::Function& region, const Layout& layout, const target::Vectors& vectors);
+void reorder(llvm::Function& region, const GangOptions& options, unsigned registers);
 
 }  // namespace heddle::gangs

@@ -148,6 +148,15 @@ Values Addresses::lanePointers(unsigned part) {
   return result;
 }
 
+Value* Addresses::harmlessTargets(unsigned part) {
+  Value* own = gang_.parts(value)[part];
+  Type* type = own->getType()->getScalarType();
+  Value* other = isPrivateSpace(space) ? ConstantInt::getSigned(type, -int64_t{kSharedMargin} / 2)
+                                       : builder_.CreatePtrToInt(harmless(), type);
+  return builder_.CreateSelect(gang_.partMask(gang_.mask(), part), own,
+                               builder_.CreateVectorSplat(gang_.lanes(), other));
+}
+
 // The first active lane of each run. A run also starts with each part, and passes through inactive
 // lanes that keep its step, so that a mask of data does not change their number.
 Value* Addresses::startsOfPieces() {

@@ -28,6 +28,8 @@ class Addresses {
   llvm::Value* pointers(unsigned part);  // as a vector
   // One scalar for each lane. Those of inactive lanes are harmless to read and write.
   Values lanePointers(unsigned part);
+  // A part of the address itself, likewise.
+  llvm::Value* harmlessTargets(unsigned part);
   // A pointer that is harmless if none of these lanes is active.
   llvm::Value* guarded(llvm::Value* pointer, unsigned from, unsigned count);
   llvm::Value* guarded(llvm::Value* pointer, llvm::Value* active);

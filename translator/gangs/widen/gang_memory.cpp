@@ -59,9 +59,10 @@ class Access {
     }
     const Values parts = gang_.parts(value);
     const auto in_general = [&] {
-      plan_.form == Form::EachLane ? storeEachLane(value)
-      : plan_.tries_pieces         ? storePieces(parts)
-                                   : storeParts(parts);
+      plan_.form == Form::EachLane   ? storeEachLane(value)
+      : plan_.form == Form::AllLanes ? storeAllLanes(parts)
+      : plan_.tries_pieces           ? storePieces(parts)
+                                     : storeParts(parts);
       return Values{};
     };
     const auto packing = [&](Value* start, unsigned part) {
@@ -316,9 +317,29 @@ class Access {
   }
 
   void storeEachLane(const Value* value) {
-    gang_.eachLane({addresses_.value, value}, {}, [&](ArrayRef<Value*> operands) {
-      storeScalar(operands[1], pointerTo(gang_, operands[0], addresses_.space));
-      return Values{};
+    gang_.eachLane(
+        {addresses_.value, value}, {},
+        [&](ArrayRef<Value*> operands) {
+          storeScalar(operands[1], pointerTo(gang_, operands[0], addresses_.space));
+          return Values{};
+        },
+        /*is_short=*/true);
+  }
+
+  // Inactive lanes store where it does no harm.
+  void storeAllLanes(ArrayRef<Value*> values) {
+    Values targets;
+    for (const unsigned part : seq(gang_.partCount()))
+      targets.push_back(addresses_.harmlessTargets(part));
+    Value* addresses = gang_.spill(targets, 0);
+    Value* elements = gang_.spill(values, 1);
+    gang_.forAllLanes(gang_.width(), [&](Value* lane) {
+      const auto own = [&](Type* type, Value* buffer) {
+        return builder_.CreateLoad(type, builder_.CreateGEP(type, buffer, lane),
+                                   /*isVolatile=*/true);
+      };
+      Value* address = own(targets[0]->getType()->getScalarType(), addresses);
+      storeScalar(own(element_, elements), pointerTo(gang_, address, addresses_.space));
     });
   }
 

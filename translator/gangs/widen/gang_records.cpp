@@ -78,7 +78,9 @@ class RecordMover {
       Type* type = gang_.partType(record_.members[i % count_]->getType());
       results[i % count_].parts.push_back(builder_.CreateBitCast(column, type));
     }
-    for (const auto [result, member] : zip(results, record_.members)) gang_.define(member, result);
+    for (const auto [result, member] :
+         drop_begin(zip(results, record_.members), record_.overlaps ? 1 : 0))
+      gang_.define(member, result);
   }
 
   void store() {

@@ -8,6 +8,7 @@
 #include "translator/gangs/widen/gang.h"
 #include "translator/gangs/widen/operands.h"
 #include "translator/gangs/widen/shuffles.h"
+#include "translator/ir/access.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
@@ -343,12 +344,9 @@ Value* emitGangWithCuts(IRBuilder<>& builder, const RegionPlan& plan, Invariants
   return end;
 }
 
-// A store of the host's space may be through a generic address, unless lowering has ruled that out.
 bool mayWriteSharedMemory(const Function& region) {
   return any_of(instructions(region), [](const Instruction& one) {
-    if (isa<StoreInst>(one))
-      return getLoadStoreAddressSpace(&one) != kFrameSpace &&
-             !one.hasMetadata(LLVMContext::MD_noalias_addrspace);
+    if (isa<StoreInst>(one)) return ir::mayBeShared(one);
     return one.mayWriteToMemory() && !intrinsicOf(&one) && !isPrefetch(one) &&
            !setOperationOf(&one);
   });

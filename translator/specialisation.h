@@ -1,6 +1,7 @@
 // What the translator is asked for.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -64,8 +65,17 @@ struct Specialisation {
   bool quick = false;       // the code may be slow, if that makes it quick to compile
   Pass show = Pass::None;   // the one whose result people want to read
   std::vector<Size> sizes;  // that the code is fitted to
+  // With those sizes, an output of this many bytes does not stay in the cache. 0 if none is to
+  // count as such.
+  uint64_t cache_bytes = 0;
 
   auto operator<=>(const Specialisation&) const = default;
 };
+
+// A usual Specialisation::cache_bytes: half of a last-level cache, of which a large CPU has
+// several.
+constexpr uint64_t cachedOutputBytes(uint64_t workers) {
+  return std::max<uint64_t>(16, 2 * workers) << 20;
+}
 
 }  // namespace heddle

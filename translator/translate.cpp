@@ -16,6 +16,7 @@
 #include "translator/optimise/addresses.h"
 #include "translator/optimise/order.h"
 #include "translator/optimise/passes.h"
+#include "translator/optimise/streams.h"
 #include "translator/threads/abi.h"
 #include "translator/threads/threads.h"
 
@@ -77,6 +78,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   }
   const analysis::ModuleEffects effects(module);
   optimise::orderAccesses(module, effects, specialisation, traits);
+  if (is_full) optimise::markStreamedStores(kernel, effects, specialisation);
   pipeline.finish(Pass::Order, module);
   checkAddresses(module, effects, specialisation, traits);
   if (screens) check::placeProbes(module);

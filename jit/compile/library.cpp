@@ -47,12 +47,12 @@ void writePtx(Source& source, const std::string& folder) {
 std::string describe(const Specialisation& specialisation) {
   // A field that is added to Specialisation must be added to the cache's key.
   const auto& [block, force_threads, gang_width, vector_lanes, verify, large, tool, foreign,
-               aliased, tall, quick, show, sizes] = specialisation;
+               aliased, tall, quick, show, sizes, cache_bytes] = specialisation;
   std::ostringstream text;
   text << block[0] << ' ' << block[1] << ' ' << block[2] << ' ' << force_threads << ' '
        << gang_width << ' ' << vector_lanes << ' ' << verify << ' ' << large << ' '
        << static_cast<int>(tool) << ' ' << foreign << ' ' << aliased << ' ' << tall << ' ' << quick
-       << ' ' << static_cast<int>(show);
+       << ' ' << static_cast<int>(show) << ' ' << cache_bytes;
   for (const auto& [field, value] : sizes) {
     text << ' ' << field.offset << ':' << field.bytes << ':' << field.of_grid << '=' << value;
   }
@@ -258,6 +258,7 @@ struct Library::State : std::enable_shared_from_this<State> {
         whileLoaded([order](State& state, const Sizes& sizes, bool compiles) -> CodeResult {
           Order fitted = order;
           fitted.specialisation.sizes = sizes;
+          fitted.specialisation.cache_bytes = cachedOutputBytes(settings().workers);
           if (compiles) return state.makeFull(fitted);
           const auto stored = state.fromCache(fitted);
           return stored != nullptr ? state.complete(stored, fitted) : CodeResult(stored);

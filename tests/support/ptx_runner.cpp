@@ -94,7 +94,10 @@ Outcome PtxRunner::runWithBytes(std::string_view kernel, const Config& config,
                       .parameters = packed,
                       .variables = addresses_.data(),
                       .cluster = config.cluster};
-  if (config.fitted) specialisation.sizes = sizesOf(launch, parameters);
+  if (config.fitted) {
+    specialisation.sizes = sizesOf(launch, parameters);
+    specialisation.cache_bytes = 1;
+  }
   const auto code = library_->code(**found, specialisation);
   if (!code) return {.error = code.error()};
   return {.fault = jit::run(**code, launch, config.options), .tier = jit::traitsOf(**code).tier};

@@ -36,7 +36,9 @@ struct Config {
   bool quick = false;
   jit::RunOptions options;
   Dim3 cluster{1, 1, 1};
-  bool fitted = false;  // to the grid, and to the arguments of 4 or 8 bytes that fit in 4
+  // To the grid, and to the arguments of 4 or 8 bytes that fit in 4. Any output then counts as
+  // large.
+  bool fitted = false;
 
   [[nodiscard]] Specialisation specialisation() const {
     return {.block = block,

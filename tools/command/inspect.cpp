@@ -57,7 +57,8 @@ bool printKernel(const FoundKernel& found, const InspectOptions& options) {
       .verify = options.emit == Emit::Plan || options.emit == Emit::After,
       .tool = options.emit == Emit::Dataflow ? dataflowTool(options.groups) : settings().tool,
       .show = options.emit == Emit::Plan ? Pass::Plan : options.after,
-      .sizes = *sizes};
+      .sizes = *sizes,
+      .cache_bytes = sizes->empty() ? 0 : cachedOutputBytes(settings().workers)};
   jit::Listing listing = jit::Listing::None;
   if (options.emit == Emit::Llvm) listing = jit::Listing::Llvm;
   if (options.emit == Emit::Assembly || options.emit == Emit::Dataflow) {

@@ -17,7 +17,9 @@
 #include "translator/gangs/regions/driver.h"
 #include "translator/gangs/regions/prepare.h"
 #include "translator/gangs/regions/products.h"
+#include "translator/gangs/regions/sweeps.h"
 #include "translator/gangs/widen/narrow_loads.h"
+#include "translator/gangs/widen/streams.h"
 #include "translator/gangs/widen/transpositions.h"
 #include "translator/gangs/widen/widen.h"
 #include "translator/ir/huge.h"
@@ -124,6 +126,9 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   if (auto reason = obstacle(kernel)) return refusal(std::move(*reason));
   module.setDataLayout(module.getDataLayoutStr() + "-p" + std::to_string(kFrameSpace) + ":32:32");
   const target::Vectors vectors = pipeline.target.vectors(specialisation.vector_lanes);
+  const unsigned sweeps = makeSweeps(kernel, specialisation);
+  if (sweeps != 0)
+    pipeline.run(kernel, "simplifycfg,adce,lower-switch,make-reducible,loop-simplify");
   const Dim3 block = dropIdleThreads(kernel, specialisation.block);
   pipeline.finish(Pass::Thin, module);
   const Layout layout = block == specialisation.block ? chooseLayout(kernel, block, vectors)
@@ -142,6 +147,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   pipeline.show(Pass::Plan, [&] { return remarks(plan, cut->points); });
   if (specialisation.show == Pass::Plan) llvm::StripDebugInfo(module);
   std::string summary = summarise(plan, cut->points);
+  if (sweeps > 1) summary += ", in " + std::to_string(sweeps) + " sweeps over the grid";
   llvm::copy(plan.other_widths, traits.other_widths.begin());
   traits.guards.apart = cut->needs_apart || (traits.guards.apart && !plan.serves_aliases);
   traits.scratch_bytes = cut->frame_bytes;
@@ -149,7 +155,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   emit(std::move(plan), cut->regions, layout);
   const bool joined =
       !cut->points.needScheduler() && !specialisation.quick && joinShortRegions(cut->regions);
-  buildEntry(module, cut->points, cut->regions, layout);
+  buildEntry(module, cut->points, cut->regions, layout, sweeps);
   alignSpills(*module.getFunction(kEntryName));
   module.setDataLayout(pipeline.target.machine().createDataLayout());
   pipeline.finish(Pass::Widen, module);
@@ -160,6 +166,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
     cancelTranspositions(function, layout.lanes);
     if (!vectors.mask_registers) expandNarrowLoads(function);
   }
+  streamStores(module);
   return summary;
 }
 

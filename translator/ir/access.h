@@ -66,5 +66,7 @@ bool isSettled(const llvm::LoadInst& load);
 
 // Marks a load of what the kernel does not write, if its pointer arguments are apart.
 inline constexpr const char* kUnchanged = "heddle.unchanged";
+// Marks a store that had better go past the cache.
+inline constexpr const char* kStreamed = "heddle.streamed";
 
 }  // namespace heddle::ir

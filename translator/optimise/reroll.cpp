@@ -11,6 +11,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "translator/analysis/objects.h"
 #include "translator/optimise/passes.h"
 #include "translator/optimise/turn_count.h"
 
@@ -110,7 +111,8 @@ class Reroller {
     if (bulk_.isLoopInvariant(test->left)) test = test->swapped();
     PHINode* counter = findCounter(*test);
     if (counter == nullptr) return false;
-    const PlainLoop plain{startOf(*counter, rest_), stepsOf(*counter, rest_)[0], test->right,
+    const PlainLoop plain{startOf(*counter, rest_),
+                          const_cast<Value*>(stepsOf(*counter, rest_)[0].value), test->right,
                           ICmpInst::isSigned(test->predicate)};
     if (const auto* step = dyn_cast<ConstantInt>(plain.step);
         step != nullptr && step->getSExtValue() < kShortestStep)
@@ -204,7 +206,7 @@ class Reroller {
     return found.equals(expected) && all_of(bulk_.getHeader()->phis(), [&](const PHINode& phi) {
              const Expression next = unrolled_.of(nextOf(phi, bulk_));
              const Expression wanted = after.of(startOf(phi, bulk_));
-             return !stepsOf(phi, bulk_).empty() ||
+             return isCounter(phi, bulk_) ||
                     (is_pointer(phi) ? next.low == wanted.low : next == wanted);
            });
   }
@@ -226,7 +228,9 @@ class Reroller {
         !flow_.dominators().dominates(test.right, rest_.getLoopPreheader()->getTerminator()))
       return nullptr;
     for (PHINode& phi : rest_.getHeader()->phis()) {
-      if (stepsOf(phi, rest_).size() == 1 && afterRest(phi) == unrolled_.of(test.left)) return &phi;
+      if (isCounter(phi, rest_) && stepsOf(phi, rest_).size() == 1 &&
+          afterRest(phi) == unrolled_.of(test.left))
+        return &phi;
     }
     return nullptr;
   }

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/PatternMatch.h>
 
+#include "translator/analysis/objects.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::optimise {
@@ -89,27 +90,21 @@ std::optional<UnrolledLoop> findUnrolledLoop(const Loop& rest, const LoopInfo& l
   return std::nullopt;
 }
 
-SmallVector<Value*, 4> stepsOf(const PHINode& phi, const Loop& loop) {
-  using namespace PatternMatch;
-  SmallVector<Value*, 4> steps;
-  for (Value* link = nextOf(phi, loop); link != &phi;) {
-    Value* step = nullptr;
-    if (!match(link, m_Add(m_Value(link), m_Value(step)))) return {};
-    if (!loop.isLoopInvariant(step)) std::swap(link, step);
-    if (!loop.isLoopInvariant(step) || loop.isLoopInvariant(link)) return {};
-    steps.push_back(step);
-  }
-  return steps;
+bool isCounter(const PHINode& phi, const Loop& loop) {
+  const auto steps = analysis::stepsOf(phi, loop);
+  return !steps.empty() && all_of(steps, [&](const analysis::Step& step) {
+    return !step.subtracted && loop.isLoopInvariant(step.value);
+  });
 }
 
 std::optional<analysis::Expression> counted(const PHINode& phi, const Loop& loop,
                                             const analysis::Expression& turns,
                                             analysis::Moment& moment) {
-  const auto steps = stepsOf(phi, loop);
-  if (steps.empty()) return std::nullopt;
+  if (!isCounter(phi, loop)) return std::nullopt;
   analysis::Algebra& algebra = moment.algebra();
   analysis::Expression sum = moment.of(startOf(phi, loop));
-  for (const Value* step : steps) sum = algebra.add(sum, algebra.multiply(moment.of(step), turns));
+  for (const analysis::Step& step : analysis::stepsOf(phi, loop))
+    sum = algebra.add(sum, algebra.multiply(moment.of(step.value), turns));
   return sum;
 }
 

@@ -45,16 +45,15 @@ struct UnrolledLoop {
 // tests.
 std::optional<UnrolledLoop> findUnrolledLoop(const llvm::Loop& rest, const llvm::LoopInfo& loops);
 
-// For a phi of the loop's header: its first value, its next, and what each turn adds to it. There
-// are no steps unless they are always the same.
+// For a phi of the loop's header: its first value, its next, and whether each turn adds the same.
 inline llvm::Value* startOf(const llvm::PHINode& phi, const llvm::Loop& loop) {
   return phi.getIncomingValueForBlock(loop.getLoopPreheader());
 }
 inline llvm::Value* nextOf(const llvm::PHINode& phi, const llvm::Loop& loop) {
   return phi.getIncomingValueForBlock(loop.getLoopLatch());
 }
-llvm::SmallVector<llvm::Value*, 4> stepsOf(const llvm::PHINode& phi, const llvm::Loop& loop);
-// Its value after so many turns, if it has such steps.
+bool isCounter(const llvm::PHINode& phi, const llvm::Loop& loop);
+// Its value after so many turns, if it is such a counter.
 std::optional<analysis::Expression> counted(const llvm::PHINode& phi, const llvm::Loop& loop,
                                             const analysis::Expression& turns,
                                             analysis::Moment& moment);

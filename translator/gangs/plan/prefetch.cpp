@@ -9,6 +9,7 @@
 
 #include "translator/gangs/plan/analyses.h"
 #include "translator/gangs/plan/speculation.h"
+#include "translator/ir/access.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
@@ -134,7 +135,7 @@ bool isScattered(const Instruction& access, const Analyses& analyses) {
 }
 
 bool isWorthPrefetching(const Instruction& access, const Analyses& analyses, const Loop* loop) {
-  if (!isPlainHostAccess(access)) return false;
+  if (!isPlainHostAccess(access) || access.hasMetadata(ir::kStreamed)) return false;
   if (isScattered(access, analyses)) return loop != nullptr && isa<LoadInst>(access);
   if (formsRows(access, analyses)) return isa<LoadInst>(access);
   const Shape& shape = analyses.shapes[getLoadStorePointerOperand(&access)];

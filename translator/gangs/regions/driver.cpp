@@ -24,7 +24,7 @@ class EntryBuilder {
             points.all, [](const Point& point) { return point.kind == PointKind::NamedBarrier; })) {
   }
 
-  void build() {
+  void build(unsigned sweeps) {
     Type* pointer = builder_.getPtrTy();
     entry_ = Function::Create(FunctionType::get(builder_.getVoidTy(), {pointer, word_}, false),
                               Function::ExternalLinkage, kEntryName, module_);
@@ -42,6 +42,7 @@ class EntryBuilder {
     Value* end = builder_.CreateAdd(first, entry_->getArg(1));
     resetFrame();
 
+    PHINode* sweep = sweeps > 1 ? beginSweep() : nullptr;
     BasicBlock* before = builder_.GetInsertBlock();
     for (size_t i = 0; i < regions_.size(); ++i) runs_.push_back(newBlock("point"));
     block_done_ = newBlock("block.done");
@@ -52,7 +53,7 @@ class EntryBuilder {
     markAllRunning();
     for (const auto [index, region] : enumerate(regions_)) {
       builder_.SetInsertPoint(runs_[index]);
-      run(index, {block, shared, frame_, x, y, z});
+      run(index, {block, shared, frame_, x, y, sweep != nullptr ? sweep : z});
     }
 
     builder_.SetInsertPoint(block_done_);
@@ -62,6 +63,7 @@ class EntryBuilder {
     BasicBlock* done = newBlock("done");
     builder_.CreateCondBr(builder_.CreateICmpNE(next, end), runs_[0], done);
     builder_.SetInsertPoint(done);
+    if (sweep != nullptr) endSweep(*sweep, sweeps);
     builder_.CreateRetVoid();
   }
 
@@ -74,6 +76,23 @@ class EntryBuilder {
   }
   Value* inFrame(uint64_t offset) { return field(frame_, offset); }
   [[nodiscard]] unsigned setWords() const { return layout_.arrayLength() / kWarpSize; }
+
+  PHINode* beginSweep() {
+    BasicBlock* before = builder_.GetInsertBlock();
+    builder_.SetInsertPoint(builder_.CreateBr(newBlock("sweep"))->getSuccessor(0));
+    PHINode* sweep = builder_.CreatePHI(word_, 2);
+    sweep->addIncoming(builder_.getInt32(0), before);
+    return sweep;
+  }
+
+  void endSweep(PHINode& sweep, unsigned sweeps) {
+    Value* next = builder_.CreateAdd(&sweep, builder_.getInt32(1));
+    sweep.addIncoming(next, builder_.GetInsertBlock());
+    BasicBlock* swept = newBlock("swept");
+    builder_.CreateCondBr(builder_.CreateICmpNE(next, builder_.getInt32(sweeps)), sweep.getParent(),
+                          swept);
+    builder_.SetInsertPoint(swept);
+  }
 
   // A block that ends leaves these as it found them.
   void resetFrame() {
@@ -190,8 +209,8 @@ class EntryBuilder {
 }  // namespace
 
 void buildEntry(Module& module, const Points& points, ArrayRef<Region> regions,
-                const Layout& layout) {
-  EntryBuilder(module, points, regions, layout).build();
+                const Layout& layout, unsigned sweeps) {
+  EntryBuilder(module, points, regions, layout).build(sweeps);
 }
 
 }  // namespace heddle::gangs

@@ -6,8 +6,8 @@
 
 namespace heddle::gangs {
 
-// Each region's code must be widened.
+// Each region's code must be widened. For `sweeps`, see sweeps.h.
 void buildEntry(llvm::Module& module, const Points& points, llvm::ArrayRef<Region> regions,
-                const Layout& layout);
+                const Layout& layout, unsigned sweeps = 0);
 
 }  // namespace heddle::gangs

@@ -210,6 +210,9 @@ llvm::Value* quickTest(Gang& gang, const llvm::Value* condition, bool outcome, u
 llvm::Value* testExtremes(Gang& gang, const llvm::ICmpInst& compare, bool outcome);
 // The pointer for a widened address of the given space; or a vector of them.
 llvm::Value* pointerTo(Gang& gang, llvm::Value* address, unsigned space);
+// Stores adjacent elements of all lanes, for that store of the scalar code.
+void storeWhole(llvm::IRBuilderBase& builder, llvm::Value* vector, llvm::Value* pointer,
+                const llvm::Instruction& original);
 // Narrow elements that are no power of two, padded to one, if one move can load them. Else null.
 llvm::Value* loadNarrowSpan(Gang& gang, llvm::Type* element, uint64_t count, llvm::Value* pointer);
 // Splits `length` records with `count` fields into one vector for each field, or joins them.

@@ -3,6 +3,7 @@
 
 #include "translator/analysis/warp_shape.h"
 #include "translator/gangs/widen/addresses.h"
+#include "translator/ir/access.h"
 
 namespace heddle::gangs {
 namespace {
@@ -364,7 +365,7 @@ class Access {
       vector = builder_.CreateSelect(mask(part), vector,
                                      builder_.CreateAlignedLoad(vector_, pointer, Align(1)));
     }
-    builder_.CreateAlignedStore(vector, pointer, Align(1));
+    storeWhole(builder_, vector, pointer, instruction_);
   }
 
   Value* lanePointer(unsigned part, unsigned lane) {
@@ -435,6 +436,12 @@ void emitInOrder(Gang& gang, const Instruction& access, AtomicOrdering ordering,
 }
 
 }  // namespace
+
+void storeWhole(IRBuilderBase& builder, Value* vector, Value* pointer,
+                const Instruction& original) {
+  builder.CreateAlignedStore(vector, pointer, Align(1))
+      ->setMetadata(ir::kStreamed, original.getMetadata(ir::kStreamed));
+}
 
 void widenLoad(Gang& gang, const LoadInst& load) {
   emitInOrder(gang, load, load.getOrdering(),

@@ -171,7 +171,7 @@ class RecordMover {
     }
     Value* whole = interleave(gang_, columns);
     if (gang_.allActive()) {
-      builder_.CreateAlignedStore(whole, densePointer(part), Align(1));
+      storeWhole(builder_, whole, densePointer(part), *record_.members[0]);
     } else {
       builder_.CreateMaskedStore(whole, densePointer(part), Align(1), denseMask(part));
     }

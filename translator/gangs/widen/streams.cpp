@@ -1,0 +1,92 @@
+#include "translator/gangs/widen/streams.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+#include "translator/abi.h"
+#include "translator/gangs/plan/records.h"
+#include "translator/ir/access.h"
+
+namespace heddle::gangs {
+namespace {
+
+using namespace llvm;
+
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kShortestStore = 16;
+
+// Stores to ascending, adjacent addresses, with no other access between them.
+struct Run {
+  SmallVector<StoreInst*, 4> stores;
+  std::pair<const Value*, int64_t> start{};
+  int64_t bytes = 0;
+};
+
+int64_t bytesOf(const StoreInst& store) {
+  return static_cast<int64_t>(store.getValueOperand()->getType()->getPrimitiveSizeInBits() / 8);
+}
+
+std::pair<const Value*, int64_t> placeOf(const StoreInst& store) {
+  APInt offset(64, 0);
+  auto place = splitDisplacement(store.getPointerOperand()->stripAndAccumulateConstantOffsets(
+      store.getDataLayout(), offset, /*AllowNonInbounds=*/true));
+  place.second += offset.getSExtValue();
+  return place;
+}
+
+void findRuns(BasicBlock& block, SmallVectorImpl<Run>& runs) {
+  bool is_open = false;
+  for (Instruction& instruction : block) {
+    auto* store = dyn_cast<StoreInst>(&instruction);
+    if (store == nullptr || !store->hasMetadata(ir::kStreamed) ||
+        bytesOf(*store) % kShortestStore != 0) {
+      is_open &= !instruction.mayReadOrWriteMemory();
+      continue;
+    }
+    const auto [base, offset] = placeOf(*store);
+    if (!is_open || runs.back().start != std::pair(base, offset - runs.back().bytes))
+      runs.push_back({.start = {base, offset}});
+    runs.back().stores.push_back(store);
+    runs.back().bytes += bytesOf(*store);
+    is_open = true;
+  }
+}
+
+void stream(const Run& run) {
+  IRBuilder<> builder(run.stores.back());
+  Value* start = builder.CreatePtrToInt(run.stores[0]->getPointerOperand(), builder.getInt64Ty());
+  Instruction* aligned = nullptr;
+  Instruction* other = nullptr;
+  SplitBlockAndInsertIfThenElse(builder.CreateIsNull(builder.CreateAnd(start, kLineBytes - 1)),
+                                run.stores.back()->getIterator(), &aligned, &other);
+  builder.SetInsertPoint(aligned);
+  MDNode* yes = MDNode::get(builder.getContext(), ConstantAsMetadata::get(builder.getInt32(1)));
+  int64_t offset = 0;
+  for (StoreInst* store : run.stores) {
+    builder
+        .CreateAlignedStore(store->getValueOperand(), store->getPointerOperand(),
+                            commonAlignment(Align(kLineBytes), offset))
+        ->setMetadata(LLVMContext::MD_nontemporal, yes);
+    store->moveBefore(other->getIterator());
+    offset += bytesOf(*store);
+  }
+}
+
+}  // namespace
+
+void streamStores(Module& module) {
+  SmallVector<Run> runs;
+  for (Function& function : module) {
+    for (BasicBlock& block : function) findRuns(block, runs);
+  }
+  erase_if(runs, [](const Run& run) { return run.bytes % kLineBytes != 0; });
+  if (runs.empty()) return;
+  for_each(runs, stream);
+  for (BasicBlock& block : *module.getFunction(kEntryName)) {
+    if (isa<ReturnInst>(block.back()))
+      IRBuilder<>(&block.back()).CreateFence(AtomicOrdering::SequentiallyConsistent);
+  }
+}
+
+}  // namespace heddle::gangs

@@ -1,0 +1,91 @@
+// An output that is too large for the cache will have left it before it is read. Stores that go
+// past the cache save reading its lines first, which is a third of a copy's traffic.
+#include "translator/optimise/streams.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/IR/InstIterator.h>
+
+#include "translator/analysis/evolution.h"
+#include "translator/ir/intrinsics.h"
+
+namespace heddle::optimise {
+namespace {
+
+using namespace llvm;
+using namespace analysis;
+
+// Other cores may see such stores late, so a kernel that hands data on as it runs gets none.
+bool publishes(const Instruction& instruction) {
+  if (getAtomicSyncScopeID(&instruction) != SyncScope::System) return false;
+  const auto* store = dyn_cast<StoreInst>(&instruction);
+  const auto* update = dyn_cast<AtomicRMWInst>(&instruction);
+  const auto* swap = dyn_cast<AtomicCmpXchgInst>(&instruction);
+  return isa<FenceInst>(instruction) ||
+         (store != nullptr && isReleaseOrStronger(store->getOrdering())) ||
+         (update != nullptr && isReleaseOrStronger(update->getOrdering())) ||
+         (swap != nullptr && isReleaseOrStronger(swap->getSuccessOrdering()));
+}
+
+// How often a thread runs the block. A loop counts once unless its length is known.
+double turnsOf(const BasicBlock& block, Evolution& evolution) {
+  const auto is_open = [](const SCEV* part) {
+    const auto* leaf = dyn_cast<SCEVUnknown>(part);
+    return leaf != nullptr && !intrinsicOf(leaf->getValue());
+  };
+  double turns = 1;
+  for (const Loop* loop = evolution.loops.getLoopFor(&block); loop != nullptr;
+       loop = loop->getParentLoop()) {
+    const SCEV* count = evolution.scalars.getBackedgeTakenCount(loop);
+    if (!isa<SCEVCouldNotCompute>(count) && !SCEVExprContains(count, is_open))
+      turns *= std::max(evolution.scalars.getSmallConstantMaxTripCount(loop), 1U);
+  }
+  return turns;
+}
+
+double threadsOf(const Specialisation& specialisation) {
+  const auto [x, y, z] = specialisation.block;
+  double threads = x * y * z;
+  for (const Size& size : specialisation.sizes) {
+    if (size.field.of_grid != 0) threads *= static_cast<double>(size.value);
+  }
+  return threads;
+}
+
+struct Output {
+  double bytes = 0;  // by one thread
+  bool is_read = false;
+  SmallVector<Instruction*> stores;
+};
+
+}  // namespace
+
+void markStreamedStores(Function& kernel, const ModuleEffects& effects,
+                        const Specialisation& specialisation) {
+  if (specialisation.cache_bytes == 0 || any_of(instructions(kernel), publishes)) return;
+  Evolution evolution(kernel);
+  MapVector<int64_t, Output> outputs;  // by the arguments' offsets
+  Output* written = nullptr;           // by the access that was announced last
+  for (Instruction& instruction : instructions(kernel)) {
+    if (written != nullptr && isa<StoreInst>(instruction) && !instruction.isAtomic() &&
+        !ir::mayBeShared(instruction))
+      written->stores.push_back(&instruction);
+    const auto access = ir::accessOf(&instruction);
+    if (access || instruction.isTerminator()) written = nullptr;
+    const Effects* touched = access ? effects.of(instruction) : nullptr;
+    if (touched == nullptr || touched->objects.size() != 1 ||
+        touched->objects[0].kind != Object::Kind::Argument)
+      continue;
+    written = &outputs[touched->objects[0].offset];
+    written->is_read |= access->effect != ir::Effect::Write;
+    written->bytes += access->bytes * turnsOf(*instruction.getParent(), evolution);
+  }
+  const double least = static_cast<double>(specialisation.cache_bytes) / threadsOf(specialisation);
+  for (const Output& output : make_second_range(outputs)) {
+    if (output.is_read || output.bytes < least) continue;
+    for (Instruction* store : output.stores)
+      store->setMetadata(ir::kStreamed, MDNode::get(kernel.getContext(), {}));
+  }
+}
+
+}  // namespace heddle::optimise

@@ -138,6 +138,8 @@ void work(Grid& grid, Blocks&&... blocks) {
                "kernel " + grid.code.name + ": out of memory for its stacks and local memory"});
     if (grid.handover != nullptr) grid.handover->endTrial();
   }
+  // For stores that go past the cache, which a release alone does not order.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 template <class Body>

@@ -165,8 +165,8 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   for (llvm::Function& function : module) {
     cancelTranspositions(function, layout.lanes);
     if (!vectors.mask_registers) expandNarrowLoads(function);
+    streamStores(function);
   }
-  streamStores(module);
   return summary;
 }
 

@@ -43,6 +43,24 @@ double turnsOf(const BasicBlock& block, Evolution& evolution) {
   return turns;
 }
 
+// Whether each row of the block starts a line of the cache if the argument does.
+bool rowsStartLines(const Instruction& access, int64_t argument, ScalarEvolution& scalars) {
+  constexpr unsigned kLineBits = 6;
+  const SCEV* address = scalars.getSCEV(ir::addressOf(access));
+  ValueToSCEVMapTy zeros;
+  SCEVExprContains(address, [&](const SCEV* part) {
+    const auto* leaf = dyn_cast<SCEVUnknown>(part);
+    const Value* value = leaf != nullptr ? leaf->getValue() : nullptr;
+    if (value != nullptr &&
+        (parameterOffsetOf(value) == argument || (intrinsicOf(value) == Intrinsic::ThreadId &&
+                                                  constantOperand(*cast<CallInst>(value), 0) == 0)))
+      zeros[value] = scalars.getZero(value->getType());
+    return false;
+  });
+  return scalars.getMinTrailingZeros(SCEVParameterRewriter::rewrite(address, scalars, zeros)) >=
+         kLineBits;
+}
+
 double threadsOf(const Specialisation& specialisation) {
   const auto [x, y, z] = specialisation.block;
   double threads = x * y * z;
@@ -76,13 +94,19 @@ void markStreamedStores(Function& kernel, const ModuleEffects& effects,
     if (touched == nullptr || touched->objects.size() != 1 ||
         touched->objects[0].kind != Object::Kind::Argument)
       continue;
-    written = &outputs[touched->objects[0].offset];
-    written->is_read |= access->effect != ir::Effect::Write;
-    written->bytes += access->bytes * turnsOf(*instruction.getParent(), evolution);
+    const int64_t argument = touched->objects[0].offset;
+    Output& output = outputs[argument];
+    output.is_read |= access->effect != ir::Effect::Write;
+    output.bytes += access->bytes * turnsOf(*instruction.getParent(), evolution);
+    // A tile's short rows gain nothing unless all of them fill lines.
+    if (specialisation.block[1] == 1 || rowsStartLines(instruction, argument, evolution.scalars))
+      written = &output;
   }
-  const double least = static_cast<double>(specialisation.cache_bytes) / threadsOf(specialisation);
+  outputs.remove_if([](const auto& entry) { return entry.second.is_read; });
+  double bytes = 0;
+  for (const Output& output : make_second_range(outputs)) bytes += output.bytes;
+  if (bytes * threadsOf(specialisation) < static_cast<double>(specialisation.cache_bytes)) return;
   for (const Output& output : make_second_range(outputs)) {
-    if (output.is_read || output.bytes < least) continue;
     for (Instruction* store : output.stores)
       store->setMetadata(ir::kStreamed, MDNode::get(kernel.getContext(), {}));
   }

@@ -5,7 +5,7 @@
 
 namespace heddle::optimise {
 
-// Marks as ir::kStreamed the stores to each argument that the launch only writes, and with at least
+// Marks as ir::kStreamed the stores to the arguments that the launch only writes, if they come to
 // Specialisation::cache_bytes. The module must be at ir::Stage::Announced.
 void markStreamedStores(llvm::Function& kernel, const analysis::ModuleEffects& effects,
                         const Specialisation& specialisation);

@@ -1,10 +1,8 @@
 #include "translator/gangs/widen/streams.h"
 
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "translator/abi.h"
 #include "translator/gangs/plan/records.h"
 #include "translator/ir/access.h"
 
@@ -75,17 +73,11 @@ void stream(const Run& run) {
 
 }  // namespace
 
-void streamStores(Module& module) {
+void streamStores(Function& function) {
   SmallVector<Run> runs;
-  for (Function& function : module) {
-    for (BasicBlock& block : function) findRuns(block, runs);
-  }
-  erase_if(runs, [](const Run& run) { return run.bytes % kLineBytes != 0; });
-  if (runs.empty()) return;
-  for_each(runs, stream);
-  for (BasicBlock& block : *module.getFunction(kEntryName)) {
-    if (isa<ReturnInst>(block.back()))
-      IRBuilder<>(&block.back()).CreateFence(AtomicOrdering::SequentiallyConsistent);
+  for (BasicBlock& block : function) findRuns(block, runs);
+  for (const Run& run : runs) {
+    if (run.bytes % kLineBytes == 0) stream(run);
   }
 }
 

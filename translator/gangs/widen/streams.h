@@ -5,12 +5,12 @@
 #pragma once
 
 namespace llvm {
-class Module;
+class Function;
 }  // namespace llvm
 
 namespace heddle::gangs {
 
-// For widened code. The entry then ends with a fence, which makes them visible to other cores.
-void streamStores(llvm::Module& module);
+// For widened code. Other cores may not see such stores until their worker has passed a fence.
+void streamStores(llvm::Function& function);
 
 }  // namespace heddle::gangs

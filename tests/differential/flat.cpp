@@ -3,38 +3,24 @@
 #include <array>
 #include <utility>
 
-#include "tests/differential/idiom_writer.h"
 #include "tests/support/ptx_runner.h"
 
 namespace heddle::test {
 namespace {
 
-class FlatGenerator : IdiomWriter {
+class FlatGenerator : FlatWriter {
  public:
-  using IdiomWriter::IdiomWriter;
+  using FlatWriter::FlatWriter;
 
   Generated kernel() {
-    blocks_ = 1 + below(3);
-    block_ = {oneIn(4) ? 33 + below(200) : pick({64U, 128U, 256U}), 1, 1};
-    emit("ld.param.u64", {"%memory", "[memory]"});
-    emit("ld.param.u32", {"%a", "[a]"});
-    emit("ld.param.u32", {"%b", "[b]"});
-    emit("mov.u32", {"%t", "%tid.x"});
-    emit("mad.lo.s32", {"%g", word("mov.u32", {"%ctaid.x"}), number(blockThreads()), "%t"});
-    for (const char* name : {"%v0", "%v1", "%v2"}) emit("mov.u32", {name, "%a"});
+    const uint32_t blocks = 1 + below(3);
+    begin(blocks, oneIn(4) ? 33 + below(200) : pick({64U, 128U, 256U}));
     if (!oneIn(3)) jumpUnless(test("lt.s32", {"%g", argument(gridThreads() - below(40))}), "END");
     for (budget_ = static_cast<int>(1 + below(3)); budget_ > 0;) {
       drawStatement([&] { return tryStatement(); });
     }
-    // A sum shows a thread that has run twice.
-    emit("red.global.add.u32",
-         {wordAt(Results, "%g"),
-          word("mad.lo.s32", {"%v0", "31", word("mad.lo.s32", {"%v1", "29", "%v2"})})});
-    place("END");
-    return {"// grid " + number(blocks_) + " block " + number(block_[0]) + " 1 1\n" + kPtxHeader +
-                ".entry k(.param .u64 memory, .param .u32 a, .param .u32 b) {\n" + declarations() +
-                "  .reg .b16 %h<" + number(halves_ + 1) + ">;\n" + text_ + "  ret;\n}\n",
-            statements_};
+    report();
+    return end();
   }
 
  private:
@@ -48,17 +34,6 @@ class FlatGenerator : IdiomWriter {
       default:
         return when(true, [&] { emit("red.global.add.u32", {wordAt(Counters, "%g"), "1"}); });
     }
-  }
-
-  Text argument(uint32_t value) {
-    return word("add.s32", {"%a", number(int64_t{value} - kArgumentA)});
-  }
-  Text half(const Text& opcode, Operands operands) {
-    const Text name = "%h" + number(halves_++);
-    Text all = name;
-    for (const Text& operand : operands) all += ", " + operand;
-    emit(opcode, {all});
-    return name;
   }
 
   void readWord(const Text& index) {
@@ -210,11 +185,48 @@ class FlatGenerator : IdiomWriter {
            [&](auto at) { emit("st.global.u16", {at(0), "%v2"}); });
   }
 
-  unsigned halves_ = 0;
   bool has_mapped_ = false;
 };
 
 }  // namespace
+
+void FlatWriter::begin(uint32_t blocks, uint32_t threads) {
+  blocks_ = blocks;
+  block_ = {threads, 1, 1};
+  emit("ld.param.u64", {"%memory", "[memory]"});
+  emit("ld.param.u32", {"%a", "[a]"});
+  emit("ld.param.u32", {"%b", "[b]"});
+  emit("mov.u32", {"%t", "%tid.x"});
+  emit("mad.lo.s32", {"%g", word("mov.u32", {"%ctaid.x"}), number(blockThreads()), "%t"});
+  for (const char* name : {"%v0", "%v1", "%v2"}) emit("mov.u32", {name, "%a"});
+}
+
+// A sum shows a thread that has run twice.
+void FlatWriter::report() {
+  emit("red.global.add.u32",
+       {wordAt(Results, "%g"),
+        word("mad.lo.s32", {"%v0", "31", word("mad.lo.s32", {"%v1", "29", "%v2"})})});
+}
+
+Generated FlatWriter::end() {
+  place("END");
+  return {"// grid " + number(blocks_) + " block " + number(block_[0]) + " 1 1\n" + kPtxHeader +
+              ".entry k(.param .u64 memory, .param .u32 a, .param .u32 b) {\n" + declarations() +
+              "  .reg .b16 %h<" + number(halves_ + 1) + ">;\n" + text_ + "  ret;\n}\n",
+          statements_};
+}
+
+Text FlatWriter::argument(uint32_t value) {
+  return word("add.s32", {"%a", number(int64_t{value} - kArgumentA)});
+}
+
+Text FlatWriter::half(const Text& opcode, Operands operands) {
+  const Text name = "%h" + number(halves_++);
+  Text all = name;
+  for (const Text& operand : operands) all += ", " + operand;
+  emit(opcode, {all});
+  return name;
+}
 
 Generated generateFlat(uint64_t seed, const std::set<unsigned>& omitted) {
   return FlatGenerator(seed, omitted).kernel();

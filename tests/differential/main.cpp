@@ -23,6 +23,7 @@
 #include "tests/differential/generator.h"
 #include "tests/differential/lockstep_model.h"
 #include "tests/differential/races.h"
+#include "tests/differential/strided.h"
 #include "tests/support/ptx_runner.h"
 #include "translator/base/platform/cpu.h"
 
@@ -74,7 +75,8 @@ const Target& targetOf(uint64_t variant) { return kTargets[variant % kTargets.si
 // The kinds of kernel take turns, each for all configurations.
 Generated kernelOf(uint64_t seed, const std::set<unsigned>& omitted = {}) {
   const uint64_t turn = seed / kVariants;
-  if (turn % 7 == 6) return generateFlat(seed, omitted);
+  if (turn % 8 == 6) return generateFlat(seed, omitted);
+  if (turn % 8 == 7) return generateStrided(seed, omitted);
   return turn % 2 == 0 ? generate(seed, omitted) : generateRaces(seed, omitted);
 }
 

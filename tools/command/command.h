@@ -45,6 +45,7 @@ struct InspectOptions {
   std::string kernel;  // empty for all
   std::optional<Dim3> block;
   std::vector<std::pair<uint32_t, int64_t>> arguments;  // positions from 0, and their values
+  std::vector<uint32_t> grid;                           // empty if the code is for any
   Emit emit = Emit::Summary;
   Pass after = Pass::None;
   bool groups = false;  // as the dataflow machine's workers

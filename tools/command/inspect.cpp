@@ -28,6 +28,8 @@ void printSummary(const FoundKernel& found, const Dim3& block, const jit::Inspec
 
 Result<std::vector<Size>> sizesOf(const ptx::Kernel& kernel, const InspectOptions& options) {
   std::vector<Size> sizes;
+  for (uint32_t side = 0; !options.grid.empty() && side < std::tuple_size_v<Dim3>; ++side)
+    sizes.push_back({gridSide(side), side < options.grid.size() ? options.grid[side] : 1});
   for (const auto [position, value] : options.arguments) {
     if (position >= kernel.parameters.size() || kernel.parameters[position].size == 0 ||
         kernel.parameters[position].size > sizeof value) {

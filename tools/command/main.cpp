@@ -125,6 +125,12 @@ CLI::App* addInspect(CLI::App& app, InspectOptions& options) {
       ->delimiter('=')
       ->allow_extra_args(false)
       ->option_text("POSITION=VALUE");
+  command->add_option("--grid", options.grid, "Fit the code to this grid")
+      ->delimiter(',')
+      ->expected(1, 3)
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, INT32_MAX))
+      ->option_text("X,Y,Z");
   command
       ->add_option("--cpu", options.cpu,
                    "Translate for this level of CPU, which need not be this one's")

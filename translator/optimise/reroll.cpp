@@ -131,7 +131,9 @@ class Reroller {
     for (size_t i = 0; i < carriers.size(); ++i) {
       for (const Use& use : carriers[i]->uses()) {
         const auto* user = cast<Instruction>(use.getUser());
-        if (flow_.dominators().dominates(end, use) || user->isTerminator()) return false;
+        const auto* phi = dyn_cast<PHINode>(user);
+        const BasicBlock* place = phi != nullptr ? phi->getIncomingBlock(use) : user->getParent();
+        if (flow_.dominators().dominates(end, place) || user->isTerminator()) return false;
         if (!bulk_.contains(user) && user->getParent() != end) carriers.insert(user);
       }
     }

@@ -11,10 +11,6 @@ namespace {
 using namespace llvm;
 using namespace PatternMatch;
 
-bool flushes(const Function& function) {
-  return !function.empty() && function.getDenormalModeRaw() != DenormalMode::getIEEE();
-}
-
 bool isFma(const Value* value) { return match(value, m_Intrinsic<llvm::Intrinsic::fma>()); }
 
 bool isFence(const Value* value) {
@@ -55,6 +51,10 @@ Value* withoutFence(Instruction& instruction) {
 }
 
 }  // namespace
+
+bool flushes(const Function& function) {
+  return !function.empty() && function.getDenormalModeRaw() != DenormalMode::getIEEE();
+}
 
 void fenceAllOperands(BasicBlock& block) {
   if (!flushes(*block.getParent())) return;

@@ -14,4 +14,7 @@ namespace heddle::ir {
 void fenceAllOperands(llvm::BasicBlock& block);
 void fenceOnlyConstants(llvm::Function& function);
 
+// Whether it runs with the CPU set to flush subnormals.
+bool flushes(const llvm::Function& function);
+
 }  // namespace heddle::ir

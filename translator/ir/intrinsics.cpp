@@ -18,11 +18,12 @@ struct Declaration {
   std::string_view signature;
 };
 
-constexpr std::array<Declaration, 25> kDeclarations{{
+constexpr std::array<Declaration, 26> kDeclarations{{
     {"heddle.thread.id", "ww"},
     {"heddle.block.size", "ww"},
     {"heddle.block.id", "ww"},
     {"heddle.thread.linear", "w"},
+    {"heddle.gang.end", "w"},
     {"heddle.block", "p"},
     {"heddle.local.to.generic", "dd"},
     {"heddle.generic.to.local", "dd"},

@@ -25,6 +25,7 @@ enum class Intrinsic : uint8_t {
   BlockSize,       // i32 (i32 constant dimension)
   BlockId,         // i32 (i32 constant dimension)
   LinearThreadId,  // i32 (); %laneid is its low five bits
+  GangEnd,         // i32 (); the slot behind a gang's last lane: see gangs/plan/cuts.h
   CurrentBlock,    // ptr (); the abi.h Block, whose fields but `id` may be loaded as invariant
   LocalToGeneric,  // i64 (i64); cvta.local, after which a local address may be used anywhere
   GenericToLocal,  // i64 (i64)

@@ -312,6 +312,7 @@ class Rewriter {
       case Intrinsic::GenericToLocal: return operand(0);
       case Intrinsic::IsLocal:
         return builder_.CreateIsNotNull(callRuntime(Routine::IsLocal, {operand(0)}));
+      case Intrinsic::GangEnd:  // only the vector tier makes it
       case Intrinsic::SharedVariable:
       case Intrinsic::Access:                 // ir::Stage::Ordered has neither
       case Intrinsic::Order: return nullptr;  // converge() has seen to it

@@ -1,18 +1,16 @@
 #include "translator/gangs/plan/cuts.h"
 
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Module.h>
 
 #include "translator/gangs/plan/accesses.h"
 #include "translator/gangs/plan/speculation.h"
 #include "translator/gangs/regions/prepare.h"
+#include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
 namespace {
 
 using namespace llvm;
-
-constexpr StringLiteral kGangEnd = "heddle.gang.end";
 
 // The frame's arrays and sets have room for aligned gangs alone.
 bool touchesPrivateMemory(const Instruction& instruction) {
@@ -55,23 +53,22 @@ bool suitsCuts(Function& region, const Layout& layout, bool may_wrap) {
   return any_of(make_first_range(assumed), may_cut) && !countsOnAlignment(flow, options, assumed);
 }
 
+void allowCuts(GangOptions& options, const Layout& layout, bool is_fixed) {
+  constexpr unsigned kMostParts = 4;
+  options.cuts = maySpeculate(options) && options.width < layout.slots();
+  if (!options.cuts || is_fixed || options.parts() <= kMostParts) return;
+  options.width = kMostParts * options.lanes;
+  options.why = "a short row would leave more idle";
+}
+
 void addGangEnd(Function& region, BasicBlock& exit) {
   BasicBlock& entry = region.getEntryBlock();
   IRBuilder<> builder(entry.getTerminator());
-  CallInst* end =
-      builder.CreateCall(region.getParent()->getOrInsertFunction(kGangEnd, builder.getInt32Ty()));
-  end->setDoesNotAccessMemory();
-  end->setDoesNotThrow();
-  end->addFnAttr(Attribute::WillReturn);
+  Value* end = callIntrinsic(builder, Intrinsic::GangEnd);
   BasicBlock* rest = entry.splitBasicBlock(entry.getTerminator());
   builder.SetInsertPoint(BasicBlock::Create(region.getContext(), "within", &region, rest));
   entry.getTerminator()->setSuccessor(0, builder.GetInsertBlock());
   builder.CreateCondBr(builder.CreateICmpSLT(slotOf(builder), end), rest, &exit);
-}
-
-bool isGangEnd(const Instruction& instruction) {
-  const auto* call = dyn_cast<CallInst>(&instruction);
-  return call != nullptr && call->getCalledOperand()->getName() == kGangEnd;
 }
 
 }  // namespace heddle::gangs

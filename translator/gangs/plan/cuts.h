@@ -7,14 +7,14 @@
 
 namespace heddle::gangs {
 
-inline constexpr unsigned kMostPartsWithCuts = 4;
-
 // Whether that would pay in a kernel's only region, at some width.
 bool suitsCuts(llvm::Function& region, const Layout& layout, bool may_wrap);
 
-// Sends the lanes from the gang's end on to `exit`. The first block gets a call that stands for the
-// slot of that end.
+// Lets the gangs of such a region be cut, if their options allow it. Unless its width `is_fixed`, a
+// wide gang gets narrower.
+void allowCuts(GangOptions& options, const Layout& layout, bool is_fixed);
+
+// Sends the lanes from the gang's end on to `exit`. The first block gets Intrinsic::GangEnd.
 void addGangEnd(llvm::Function& region, llvm::BasicBlock& exit);
-bool isGangEnd(const llvm::Instruction& instruction);
 
 }  // namespace heddle::gangs

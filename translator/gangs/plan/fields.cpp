@@ -7,9 +7,9 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "translator/gangs/plan/join_loads.h"
 #include "translator/gangs/plan/options.h"
 #include "translator/gangs/plan/records.h"
-#include "translator/ir/access.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
@@ -21,10 +21,9 @@ constexpr int64_t kWordBytes = 4;
 
 bool isNarrow(const Type* type) { return type->isIntegerTy(8) || type->isIntegerTy(16); }
 
-// Local memory is interleaved by thread, so the bytes of a misaligned word are not adjacent.
 bool mayBeField(const Instruction& instruction) {
   const auto* load = dyn_cast<LoadInst>(&instruction);
-  return load != nullptr && load->isSimple() && load->getPointerAddressSpace() != ir::kLocalSpace &&
+  return load != nullptr && mayBeJoined(*load) &&
          (isNarrow(load->getType()) || load->getType()->isHalfTy());
 }
 
@@ -109,12 +108,8 @@ void loadWhole(const Word& word, const Field& first) {
                                        ConstantInt::getSigned(bits, word[0].offset - first.offset));
     pointer = builder.CreateIntToPtr(address, pointer->getType());
   }
-  LoadInst* whole = builder.CreateAlignedLoad(builder.getInt32Ty(), pointer, Align(1));
-  for (const unsigned kind : {unsigned{LLVMContext::MD_invariant_load},
-                              builder.getContext().getMDKindID(ir::kUnchanged)}) {
-    if (all_of(word, [&](const Field& field) { return field.load->hasMetadata(kind); }))
-      whole->setMetadata(kind, first.load->getMetadata(kind));
-  }
+  Value* whole = loadTogether(builder, builder.getInt32Ty(), pointer,
+                              map_to_vector(word, std::mem_fn(&Field::load)));
   for (const auto& [offset, load] : word) {
     builder.SetInsertPoint(load);
     Value* bits =

@@ -2,9 +2,9 @@
 // and shifting its words none. So a thread's adjacent bytes or halves are loaded as a word, and
 // narrow arithmetic on the fields of words is done in words:
 //
-//   %a = load i8 %p;  %b = load i8 (%p + 1); ...     =>   %word = load i32 %p
-//   %x = sitofp i8 (add i8 %b, 8)                    =>   %x = sitofp (ashr (shl (add ...), 24),
-//   24)
+//   %a = load i8 %p;  %b = load i8 (%p + 1); ...   =>   %word = load i32 %p
+//   %x = sitofp i8 (add i8 %b, 8)                  =>   %y = shl (add i32 ...), 24
+//                                                       %x = sitofp (ashr %y, 24)
 #pragma once
 
 namespace llvm {

@@ -1,5 +1,6 @@
 #include "translator/gangs/plan/join_loads.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -33,9 +34,7 @@ bool collect(Value* value, uint64_t shift, Pieces& pieces, unsigned depth = 0) {
     return collect(a, shift + amount, pieces, depth);
   }
   auto* load = match(value, m_ZExt(m_Value(a))) ? dyn_cast<LoadInst>(a) : nullptr;
-  // Local memory is interleaved by thread, so the bytes of a misaligned word are not adjacent.
-  if (load == nullptr || !load->isSimple() || load->getPointerAddressSpace() == ir::kLocalSpace)
-    return false;
+  if (load == nullptr || !mayBeJoined(*load)) return false;
   pieces.push_back({load, shift});
   return true;
 }
@@ -66,6 +65,23 @@ Pieces piecesOf(Instruction& word) {
 
 }  // namespace
 
+// Local memory is interleaved by thread, so the bytes of a misaligned word are not adjacent.
+bool mayBeJoined(const LoadInst& load) {
+  return load.isSimple() && load.getPointerAddressSpace() != ir::kLocalSpace;
+}
+
+Value* loadTogether(IRBuilderBase& builder, Type* type, Value* pointer,
+                    ArrayRef<LoadInst*> pieces) {
+  LoadInst* whole = builder.CreateAlignedLoad(type, pointer, Align(1));
+  for (const unsigned kind :
+       {unsigned{LLVMContext::MD_invariant_load}, unsigned{LLVMContext::MD_noalias_addrspace},
+        builder.getContext().getMDKindID(ir::kUnchanged)}) {
+    if (all_of(pieces, [&](const LoadInst* piece) { return piece->hasMetadata(kind); }))
+      whole->setMetadata(kind, pieces[0]->getMetadata(kind));
+  }
+  return whole;
+}
+
 void joinLoads(Function& kernel, bool may_wrap) {
   SmallVector<std::pair<Instruction*, Pieces>> words;
   for (Instruction& word : instructions(kernel)) {
@@ -86,13 +102,11 @@ void joinLoads(Function& kernel, bool may_wrap) {
     });
   });
   for (const auto& [word, pieces] : words) {
-    LoadInst* lowest = pieces[0].load;
     IRBuilder<> builder(word);
-    LoadInst* whole =
-        builder.CreateAlignedLoad(word->getType(), lowest->getPointerOperand(), Align(1));
-    whole->copyMetadata(*lowest, {LLVMContext::MD_invariant_load, LLVMContext::MD_dbg,
-                                  kernel.getContext().getMDKindID(ir::kUnchanged)});
-    word->replaceAllUsesWith(whole);
+    builder.SetCurrentDebugLocation(pieces[0].load->getDebugLoc());
+    word->replaceAllUsesWith(loadTogether(builder, word->getType(),
+                                          pieces[0].load->getPointerOperand(),
+                                          map_to_vector(pieces, std::mem_fn(&Piece::load))));
   }
 }
 

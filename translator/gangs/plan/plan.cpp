@@ -126,11 +126,7 @@ Plan makePlan(const Points& points, ArrayRef<Region> regions, const Layout& layo
     if (options.width == 1 && !specialisation.quick) straightenLeftovers(*region.code);
     const bool may_cut = regions.size() == 1 && specialisation.tool == Tool::None &&
                          !specialisation.quick && suitsCuts(*region.code, layout, options.may_wrap);
-    options.cuts = may_cut && maySpeculate(options) && options.width < layout.slots();
-    if (options.cuts && specialisation.gang_width == 0 && options.parts() > kMostPartsWithCuts) {
-      options.width = kMostPartsWithCuts * options.lanes;
-      options.why = "a short row would leave more idle";
-    }
+    if (may_cut) allowCuts(options, layout, specialisation.gang_width != 0);
     if (options.solo != nullptr || options.cuts) addEmptyExit(*region.code);
     if (options.cuts) addGangEnd(*region.code, region.code->back());
     if (options.parts() > 1) reorder(*region.code, options, vectors.registers);

@@ -43,7 +43,7 @@ void markBroadcasts(Function& kernel, const Layout& layout) {
   constexpr unsigned kMostRounds = 3;
   SmallVector<Instruction*> marked(
       make_pointer_range(make_filter_range(instructions(kernel), mayBeBroadcast)));
-  if (marked.empty() || layout.row != layout.block[0] || layout.slots() % kWarpSize != 0) return;
+  if (marked.empty() || !layout.hasWholeWarps()) return;
   for_each(marked, markWholeWarp);
   const Flow flow(kernel);
   for (unsigned round = 0; round < kMostRounds; ++round) {

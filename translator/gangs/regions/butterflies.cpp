@@ -108,8 +108,7 @@ void broadcast(Instruction& value) {
 }  // namespace
 
 void broadcastButterflies(Function& kernel, const Layout& layout) {
-  if (layout.row != layout.block[0] || layout.slots() % kWarpSize != 0 ||
-      none_of(instructions(kernel), isShuffle)) {
+  if (!layout.hasWholeWarps() || none_of(instructions(kernel), isShuffle)) {
     return;
   }
   const Flow flow(kernel);

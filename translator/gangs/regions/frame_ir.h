@@ -23,6 +23,7 @@ struct Layout {
   unsigned lanes;  // in one vector
 
   [[nodiscard]] unsigned slots() const { return row * block[1] * block[2]; }
+  [[nodiscard]] bool hasWholeWarps() const { return row == block[0] && slots() % kWarpSize == 0; }
   // The length of an array that any gang may index by slot.
   [[nodiscard]] unsigned arrayLength() const { return llvm::alignTo(slots(), 64); }
 };

@@ -45,16 +45,9 @@ Value* Addresses::partPointer(unsigned part) {
   Value* address = gang_.lane(value, leader);
   if (shape.wrap && !gang_.allActive()) {
     // Active lanes all lie on one side of the wrap, but the leader may lie on the other.
-    SmallVector<uint32_t> steps(ArrayRef(shape.wrap->steps).slice(leader, shape.group));
-    steps.push_back(0);
-    Value* first = builder_.CreateBinaryIntrinsic(
-        Intrinsic::cttz, gang_.slice(gang_.mask(), leader, shape.group), builder_.getFalse());
-    Value* step = builder_.CreateZExtOrTrunc(first, builder_.getInt32Ty());
-    if (!equal(ArrayRef(steps).drop_back(), seq(shape.group))) {
-      Value* table = constantTable(gang_, ConstantDataArray::get(builder_.getContext(), steps));
-      step = loadInvariant(builder_, step->getType(),
-                           builder_.CreateGEP(step->getType(), table, step));
-    }
+    Value* step = builder_.CreateTrunc(
+        gang_.ofFirstActiveLane(leader, ArrayRef(shape.wrap->steps).slice(leader, shape.group)),
+        builder_.getInt32Ty());
     address = builder_.CreateAdd(
         address, gang_.wrapExcess(*shape.wrap, gang_.wrapIndex(value, leader), step));
   }

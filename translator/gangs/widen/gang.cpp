@@ -109,10 +109,26 @@ Value* Gang::lastActiveLane() {
                            builder.CreateZExtOrTrunc(above, builder.getInt64Ty()));
 }
 
+Value* Gang::ofFirstActiveLane(unsigned from, ArrayRef<uint64_t> numbers) {
+  Value* active = slice(mask(), from, numbers.size());
+  active = builder.CreateOr(active, APInt::getSignMask(numbers.size()));
+  Type* wide = builder.getInt64Ty();
+  Value* lane = builder.CreateZExtOrTrunc(
+      builder.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, active, builder.getTrue()), wide);
+  if (equal(numbers, seq(numbers.size()))) return lane;
+  Value* table = constantTable(*this, ConstantDataArray::get(builder.getContext(), numbers));
+  return loadInvariant(builder, wide, builder.CreateGEP(wide, table, lane));
+}
+
 Value* Gang::anyActive(unsigned from, unsigned count) {
   if (possible(from, count) == 0) return builder.getFalse();
   if (allActive() || possible(from, count) << from == possible_) return builder.getTrue();
   return builder.CreateIsNotNull(slice(mask_, from, count));
+}
+
+Value* Gang::wordOf(Value* mask, unsigned part) {
+  return builder.CreateZExt(slice(mask, part * lanes() & ~31U, std::min(width(), 32U)),
+                            builder.getInt32Ty());
 }
 
 Value* Gang::partMask(Value* mask, unsigned part) {
@@ -126,8 +142,7 @@ Value* Gang::partMask(Value* mask, unsigned part) {
     result = builder.CreateBitCast(slice(mask, from, lanes()), partType(builder.getInt1Ty()));
   } else {
     // Blends and masked moves read each lane's sign.
-    Value* word =
-        builder.CreateZExt(slice(mask, from & ~31U, std::min(width(), 32U)), builder.getInt32Ty());
+    Value* word = wordOf(mask, part);
     Value* shifts =
         constantPart(word->getType(), part, [](unsigned lane) { return 31 - lane % 32; });
     result =
@@ -148,8 +163,7 @@ Value* Gang::spreadMask(unsigned part, ArrayRef<int> owners) {
     bits.push_back(std::cmp_less(owner, lanes()) ? 1U << (from + owner) % 32 : 0);
     wanted.push_back(std::max(bits.back(), 1U));
   }
-  Value* word =
-      builder.CreateZExt(slice(mask(), from & ~31U, std::min(width(), 32U)), builder.getInt32Ty());
+  Value* word = wordOf(mask(), part);
   const auto constant = [&](ArrayRef<uint32_t> words) {
     return ConstantDataVector::get(builder.getContext(), words);
   };

@@ -79,6 +79,9 @@ class Gang {
   // The mask's bits for `count` lanes, as an integer of that width.
   llvm::Value* slice(llvm::Value* mask, unsigned from, unsigned count);
   llvm::Value* lastActiveLane();  // an i64
+  // Of the lanes from `from` on, each of which has a number, that of the first that is active: an
+  // i64. If none is, it is that of any.
+  llvm::Value* ofFirstActiveLane(unsigned from, llvm::ArrayRef<uint64_t> numbers);
   // Whether one of these lanes is active.
   llvm::Value* anyActive(unsigned from, unsigned count);
   // One part's lanes of a mask, as a vector. Cached, unless forgotten after a side branch.
@@ -162,6 +165,7 @@ class Gang {
   Gang& ownerOf(const llvm::Value* value);  // of its variable
   const Wide& variableOf(const llvm::Value* value);
   void store(Wide wide, Wide variable);
+  llvm::Value* wordOf(llvm::Value* mask, unsigned part);  // the 32 bits that hold the part's
   Values regularParts(const llvm::Value* value);
   llvm::Value* regularBits(const llvm::Value* value);
 

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "translator/gangs/widen/gang.h"
+#include "translator/ir/flushing.h"
 
 namespace heddle::gangs {
 namespace {
@@ -29,8 +30,7 @@ Value* immediate(const Instruction& instruction, unsigned operand) {
 // subnormals.
 bool wouldFoldWithoutFlushing(const Instruction& instruction, ArrayRef<Value*> operands) {
   return operands[0]->getType()->isFPOrFPVectorTy() && !isa<BitCastInst>(instruction) &&
-         all_of(operands, IsaPred<Constant>) &&
-         instruction.getFunction()->getDenormalModeRaw() != DenormalMode::getIEEE();
+         all_of(operands, IsaPred<Constant>) && ir::flushes(*instruction.getFunction());
 }
 
 // A leader may be inactive, with operands that the scalar code had ruled out.

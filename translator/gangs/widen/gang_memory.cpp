@@ -102,17 +102,13 @@ class Access {
   // Each lane has a place of its own, and an inactive leader's holds nothing.
   Value* loadThroughActiveLane(unsigned leader, unsigned group) {
     const Shape& shape = gang_.shapes[&instruction_];
-    Value* lane = builder_.CreateBinaryIntrinsic(
-        Intrinsic::cttz, gang_.slice(gang_.mask(), leader, group), builder_.getFalse());
-    lane = builder_.CreateAnd(builder_.CreateZExtOrTrunc(lane, builder_.getInt64Ty()), group - 1);
+    Value* lane = gang_.ofFirstActiveLane(leader, to_vector(seq<uint64_t>(group)));
     Value* value = loadScalar(builder_.CreateGEP(element_, pointerOf(leader), lane));
     if (shape.isFlat()) return value;
     SmallVector<uint64_t> steps;
     for (const unsigned each : seq(leader, leader + group)) steps.push_back(shape.step(each));
-    Value* table = constantTable(gang_, ConstantDataArray::get(builder_.getContext(), steps));
-    Value* step =
-        loadInvariant(builder_, lane->getType(), builder_.CreateGEP(lane->getType(), table, lane));
-    return builder_.CreateSub(value, builder_.CreateTrunc(step, element_));
+    return builder_.CreateSub(
+        value, builder_.CreateTrunc(gang_.ofFirstActiveLane(leader, steps), element_));
   }
   void storeScalar(Value* value, Value* pointer) {
     builder_.CreateAlignedStore(value, pointer, getLoadStoreAlignment(&instruction_));

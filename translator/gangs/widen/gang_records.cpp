@@ -131,10 +131,8 @@ class RecordMover {
 
   Values loadJoined(unsigned first) {
     const unsigned length = joined_ * gang_.lanes();
-    Value* whole =
-        builder_.CreateAlignedLoad(FixedVectorType::get(column_->getScalarType(), count_ * length),
-                                   densePointer(first), Align(1));
-    const Values joined = deinterleave(gang_, whole, count_, length);
+    const Values joined =
+        deinterleave(gang_, loadWhole(densePointer(first), length), count_, length);
     Values columns;
     for (unsigned from = 0; from < length; from += gang_.lanes()) {
       for (Value* column : joined)
@@ -144,15 +142,18 @@ class RecordMover {
     return columns;
   }
 
+  // The records of so many lanes.
+  Value* loadWhole(Value* pointer, unsigned length) {
+    auto* type = FixedVectorType::get(column_->getScalarType(), count_ * length);
+    Value* span = loadNarrowSpan(gang_, type->getElementType(), type->getNumElements(), pointer);
+    return span != nullptr ? span : builder_.CreateAlignedLoad(type, pointer, Align(1));
+  }
+
   Values loadDense(Value* pointer, unsigned part, bool neighbours_are_safe) {
-    Value* whole = nullptr;
-    if (neighbours_are_safe) {
-      whole = loadNarrowSpan(gang_, whole_->getElementType(), whole_->getNumElements(), pointer);
-      if (whole == nullptr) whole = builder_.CreateAlignedLoad(whole_, pointer, Align(1));
-    } else {
-      whole = builder_.CreateMaskedLoad(whole_, pointer, Align(1), denseMask(part),
-                                        Constant::getNullValue(whole_));
-    }
+    Value* whole = neighbours_are_safe
+                       ? loadWhole(pointer, gang_.lanes())
+                       : builder_.CreateMaskedLoad(whole_, pointer, Align(1), denseMask(part),
+                                                   Constant::getNullValue(whole_));
     return deinterleave(gang_, whole, count_, gang_.lanes());
   }
 

@@ -167,19 +167,21 @@ class WarpWidener {
     leaders_.push_back(reduceLanes(gang_, kind, partsOf(1, warp), counted));
   }
 
-  void update(Value* selector, Value* in, const MDNode& places, unsigned warp) {
-    Value* slot = builder_.CreateAdd(gang_.first, builder_.getInt32(warp * kWarpSize));
+  // `places` has the offset of each of the sums' registers.
+  void update(Value* selector, Value* in, Value* sums, Constant* places) {
     callRoutine(builder_, Routine::MatrixUpdate,
-                {selector, in, pointerTo(gang_, builder_.CreateShl(slot, 2), kFrameSpace),
-                 constantTable(gang_, mdconst::extract<Constant>(places.getOperand(0)))});
+                {selector, in, sums, constantTable(gang_, places)});
   }
 
-  void updateBuffer(Value* selector, Value* in, Value* sums, unsigned count) {
+  Value* inFrame(unsigned warp) {
+    Value* slot = builder_.CreateAdd(gang_.first, builder_.getInt32(warp * kWarpSize));
+    return pointerTo(gang_, builder_.CreateShl(slot, 2), kFrameSpace);
+  }
+
+  Constant* sideBySide(unsigned count) {
     SmallVector<uint32_t, 0> places;
-    for (const unsigned index : seq(count)) places.push_back(index * kWarpSize * sizeof(uint32_t));
-    callRoutine(builder_, Routine::MatrixUpdate,
-                {selector, in, sums,
-                 constantTable(gang_, ConstantDataArray::get(builder_.getContext(), places))});
+    for (const unsigned index : seq(count)) places.push_back(index * sizeof(WarpRegister));
+    return ConstantDataArray::get(builder_.getContext(), places);
   }
 
   void collective() {
@@ -213,8 +215,10 @@ class WarpWidener {
       }
       Value* selector = leader(1, warp);
       gang_.onlyIf(gang_.anyActive(warp * kWarpSize, kWarpSize), [&] {
-        if (places != nullptr) return update(selector, in, *places, warp);
-        if (stays) return updateBuffer(selector, in, out, outputs);
+        if (places != nullptr)
+          return update(selector, in, inFrame(warp),
+                        mdconst::extract<Constant>(places->getOperand(0)));
+        if (stays) return update(selector, in, out, sideBySide(outputs));
         auto* type =
             FunctionType::get(builder_.getVoidTy(), {word_, in->getType(), out->getType()}, false);
         builder_.CreateCall(type, call_.getArgOperand(0), {selector, in, out});

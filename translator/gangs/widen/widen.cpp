@@ -4,7 +4,6 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>
 
-#include "translator/gangs/plan/cuts.h"
 #include "translator/gangs/widen/gang.h"
 #include "translator/gangs/widen/operands.h"
 #include "translator/gangs/widen/shuffles.h"
@@ -15,6 +14,8 @@ namespace heddle::gangs {
 namespace {
 
 using namespace llvm;
+
+bool isGangEnd(const Instruction& call) { return intrinsicOf(&call) == Intrinsic::GangEnd; }
 
 void widenInstruction(Gang& gang, const Instruction& instruction) {
   if (isa<PHINode, ExtractValueInst>(instruction) || instruction.isTerminator()) return;

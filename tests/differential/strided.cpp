@@ -40,7 +40,7 @@ class UnrolledGenerator : FlatWriter {
     Half,
     Flaws
   };
-  enum Count : uint8_t { Guarded, Largest, WithoutOverflow, Counts };
+  enum Count : uint8_t { Guarded, Largest, WithoutOverflow, Lowered, Counts };
 
   [[nodiscard]] uint32_t flawed(Flaw flaw) const { return flaw_ == flaw ? 1 : 0; }
   Text integer(const Text& opcode, Operands operands) {
@@ -62,9 +62,11 @@ class UnrolledGenerator : FlatWriter {
     step_ = step_is_known_ ? number(step_size_) : extended(argument(step_size_));
     parts_ = below(16);
     const Text start = extended(any({"%t", "%g", word("and.b32", {"%t", "31"})}));
-    const Text bound = extended(argument(below(std::min(1500U, 12 * step_size_))));
+    const uint32_t length = below(std::min(1500U, 12 * step_size_));
+    const auto count =
+        static_cast<Count>(below(step_is_known_ && sign_ == ".s" ? Counts : Lowered));
+    const Text bound = count == Lowered ? number(length) : extended(argument(length));
     const Text after = fresh("L");
-    const auto count = static_cast<Count>(below(Counts));
     if (count == Guarded && flaw_ != Guard) jumpUnless(less(start, bound), after);
     const auto [last, distance] = lastTurn(count, start, bound);
     const Text counter = integer("mov.b", {start});
@@ -73,7 +75,9 @@ class UnrolledGenerator : FlatWriter {
     const bool by_distance = !distance.empty() && step_is_known_ && oneIn(2);
     const uint32_t few = (copies_ - 1 + flawed(Skip)) * (by_distance ? step_size_ : 1);
     jumpIf(test("lt.u" + bits_, {by_distance ? distance : last, number(few)}), after);
-    bulk(counter, integer("add.s", {bound, number(40 * flawed(Bound))}));
+    const int64_t lowering = count == Lowered ? copies_ * step_size_ : 0;
+    bulk(counter, integer("add.s", {bound, number(int64_t{40} * flawed(Bound) - lowering)}),
+         count == Lowered);
     if (flaw_ == Result) emit("add.s32", {"%v0", "%v0", "1"});
     place(after);
   }
@@ -81,7 +85,11 @@ class UnrolledGenerator : FlatWriter {
   // Also gives the distance of which it is the quotient, if it is one.
   std::pair<Text, Text> lastTurn(Count count, const Text& start, const Text& bound) {
     const Text second = integer("add.s", {start, step_});
-    const Text end = count == Guarded ? bound : integer("max" + sign_, {bound, second});
+    const Text end =
+        count == Guarded ? bound
+        : count == Lowered
+            ? integer("add.s", {integer("max.s", {start, integer("sub.s", {bound, step_})}), step_})
+            : integer("max" + sign_, {bound, second});
     if (count != WithoutOverflow) {
       const Text distance =
           integer("add.s",
@@ -158,7 +166,7 @@ class UnrolledGenerator : FlatWriter {
                 {bits_ == "32" ? wide("cvt.s64.s32", {step_}) : step_, number(times)});
   }
 
-  void bulk(const Text& counter, const Text& bound) {
+  void bulk(const Text& counter, const Text& bound, bool tests_old) {
     if (flaw_ == Start) emit("add.s32", {"%v0", "%v0", "1"});
     const Text pointer =
         oneIn(2) ? wide("add.s64", {addressOf(counter), number(flawed(Pointer))}) : "";
@@ -172,9 +180,10 @@ class UnrolledGenerator : FlatWriter {
            copy == odd_one);
     }
     if (!pointer.empty()) emit("add.s64", {pointer, pointer, gain});
+    const Text old = integer("mov.b", {counter});
     emit("add.s" + bits_,
          {counter, counter, integer("mul.lo.s", {step_, number(copies_ + flawed(Step))})});
-    jumpIf(less(counter, bound), head);
+    jumpIf(less(tests_old ? old : counter, bound), head);
   }
 
   void body(const Text& address, const Text& index, bool may_differ) {

@@ -109,10 +109,10 @@ class Reroller {
     auto test = comparisonOn(loop_.bulk_again);
     if (!test || !junctionIsPrivate() || !bodiesAgree() || !resultsAgree()) return false;
     if (bulk_.isLoopInvariant(test->left)) test = test->swapped();
-    PHINode* counter = findCounter(*test);
+    const auto [counter, bound] = findCounter(*test);
     if (counter == nullptr) return false;
     const PlainLoop plain{startOf(*counter, rest_),
-                          const_cast<Value*>(stepsOf(*counter, rest_)[0].value), test->right,
+                          const_cast<Value*>(stepsOf(*counter, rest_)[0].value), bound,
                           ICmpInst::isSigned(test->predicate)};
     if (const auto* step = dyn_cast<ConstantInt>(plain.step);
         step != nullptr && step->getSExtValue() < kShortestStep)
@@ -224,22 +224,30 @@ class Reroller {
     });
   }
 
-  // The phi of the rest that the bulk compares with its bound.
-  PHINode* findCounter(const Comparison& test) {
+  // The phi of the rest that the bulk compares, and its bound.
+  std::pair<PHINode*, Value*> findCounter(const Comparison& test) {
     if (!ICmpInst::isLT(test.predicate) ||
         !flow_.dominators().dominates(test.right, rest_.getLoopPreheader()->getTerminator()))
-      return nullptr;
+      return {};
+    const Expression tested = unrolled_.of(test.left);
     for (PHINode& phi : rest_.getHeader()->phis()) {
-      if (isCounter(phi, rest_) && stepsOf(phi, rest_).size() == 1 &&
-          afterRest(phi) == unrolled_.of(test.left))
-        return &phi;
+      if (!isCounter(phi, rest_) || stepsOf(phi, rest_).size() != 1) continue;
+      if (afterRest(phi) == tested) return {&phi, test.right};
+      // A constant bound may have been lowered instead of the counter being raised.
+      const Value* step = stepsOf(phi, rest_)[0].value;
+      if (first_.of(&phi) == tested && isSmall(step, false) &&
+          isSmall(test.right, ICmpInst::isSigned(test.predicate))) {
+        return {&phi, ConstantInt::get(phi.getType(), cast<ConstantInt>(test.right)->getValue() +
+                                                          cast<ConstantInt>(step)->getValue() *
+                                                              remainder_.copies)};
+      }
     }
-    return nullptr;
+    return {};
   }
 
   void rewrite(PHINode& counter, const PlainLoop& plain) const {
-    // The counter itself may overflow after the last turn.
     IRBuilder<> builder(rest_.getLoopPreheader()->getTerminator());
+    // The counter itself may overflow after the last turn.
     Value* limit = builder.CreateBinaryIntrinsic(
         plain.is_signed ? llvm::Intrinsic::ssub_sat : llvm::Intrinsic::usub_sat, plain.bound,
         plain.step);

@@ -129,14 +129,23 @@ class CountCheck {
     IRBuilder<> builder(loop_.rest->getLoopPreheader()->getTerminator());
     Type* type = plain_.start->getType();
     Value* second = builder.CreateAdd(plain_.start, plain_.step);
-    const Expression end = of(builder.CreateBinaryIntrinsic(
-        plain_.is_signed ? llvm::Intrinsic::smax : llvm::Intrinsic::umax, plain_.bound, second));
+    const auto largest = [&](Value* a, Value* b) {
+      return of(builder.CreateBinaryIntrinsic(
+          plain_.is_signed ? llvm::Intrinsic::smax : llvm::Intrinsic::umax, a, b));
+    };
+    const Expression end = largest(plain_.bound, second);
     const auto is_distance = [&](const Expression& to, const Expression& from,
                                  const Expression& less) {
       return of(division_.dividend) == algebra_.subtract(algebra_.subtract(to, from), less);
     };
     const Expression one = of(ConstantInt::get(type, 1));
-    if (is_distance(end, of(plain_.start), one) ||
+    // Of constants, nvcc takes the step from the bound instead.
+    Value* lowered = builder.CreateSub(plain_.bound, plain_.step);
+    const bool is_lowered =
+        isSmall(lowered, plain_.is_signed) && isSmall(plain_.step, false) &&
+        is_distance(algebra_.add(largest(plain_.start, lowered), of(plain_.step)), of(plain_.start),
+                    one);
+    if (is_lowered || is_distance(end, of(plain_.start), one) ||
         (is_distance(of(plain_.bound), of(plain_.start), one) && startsBelowBound(dominators))) {
       return sharesOut(of(quotient), true);
     }
@@ -157,6 +166,11 @@ class CountCheck {
       return test.predicate == less_ && of(test.left) == of(plain_.start) &&
              of(test.right) == of(plain_.bound);
     };
+    const auto range_of = [&](const Value* value) {
+      return computeConstantRangeIncludingKnownBits(
+          value, plain_.is_signed, SimplifyQuery(loop_.rest->getHeader()->getDataLayout()));
+    };
+    if (range_of(plain_.start).icmp(less_, range_of(plain_.bound))) return true;
     const BasicBlock* header = loop_.rest->getHeader();
     const DomTreeNode* node = dominators.getNode(header)->getIDom();
     for (unsigned i = 0; i < kFarthest && node != nullptr; ++i, node = node->getIDom()) {
@@ -182,8 +196,8 @@ class CountCheck {
     };
     const auto* step = dyn_cast<ConstantInt>(plain_.step);
     const auto is_dividend = [&](const Value* value, const APInt& limit) {
-      return is_quotient && step != nullptr && step->getValue().isIntN(24) &&
-             of(value) == of(division_.dividend) && limit == most * step->getZExtValue();
+      return is_quotient && isSmall(plain_.step, false) && of(value) == of(division_.dividend) &&
+             limit == most * step->getZExtValue();
     };
     const auto past_rest = comparisonOn(loop_.past_rest);
     const auto past_bulk = comparisonOn(loop_.past_bulk);
@@ -248,6 +262,13 @@ std::optional<Remainder> findRemainder(const UnrolledLoop& loop, Algebra& algebr
       return Remainder{value, turns, static_cast<unsigned>(most + 1)};
   }
   return std::nullopt;
+}
+
+bool isSmall(const Value* value, bool may_be_negative) {
+  constexpr unsigned kBits = 26;
+  const auto* number = dyn_cast<ConstantInt>(value);
+  return number != nullptr && number->getValue().isSignedIntN(kBits) &&
+         (may_be_negative || !number->isNegative());
 }
 
 bool countsTurnsOf(const PlainLoop& plain, const UnrolledLoop& loop, const Remainder& remainder,

@@ -21,6 +21,9 @@ struct PlainLoop {
   bool is_signed;
 };
 
+// Whether it is a constant so small that a sum of as many as a loop has copies does not overflow.
+bool isSmall(const llvm::Value* value, bool may_be_negative);
+
 // Whether Remainder::turns is that loop's number of turns, and each of the two unrolled loops is
 // passed just if it has none to take. This leaves dead code in the first one's preheader.
 bool countsTurnsOf(const PlainLoop& plain, const UnrolledLoop& loop, const Remainder& remainder,

@@ -383,8 +383,10 @@ class Generator : NeighbourWriter {
         oneIn(2) ? number(below(32)) : word("and.b32", {expression(anyScope(), 1), "31"});
     const Text name = Operands{"idx", "bfly", "up", "down"}.begin()[mode];
     const uint32_t segments = whole && !paired ? pick({0, 0, 16, 24}) : 0;
-    const Text result = word("shfl.sync." + name + ".b32",
-                             {value, lane, number(segments << 8 | (name == "up" ? 0 : 31)), mask});
+    const Text bounds = whole && !paired && oneIn(3)
+                            ? word("and.b32", {expression(anyScope(), 1), "31"})
+                            : number(segments << 8 | (name == "up" ? 0 : 31));
+    const Text result = word("shfl.sync." + name + ".b32", {value, lane, bounds, mask});
     if (whole) return absorb(result);
     const Text source =
         mode == 0

@@ -53,6 +53,18 @@ class WarpWidener {
     append_range(parts_, ArrayRef(gang_.reload(buffer, word_)).take_front(per_warp_));
   }
 
+  Values permuted(ArrayRef<Value*> values, const Shape& sources, unsigned warp) {
+    Value* whole = concatenateVectors(builder_, values);
+    Values results;
+    for (unsigned from = warp * kWarpSize; from < (warp + 1) * kWarpSize; from += gang_.lanes()) {
+      SmallVector<int> picks;
+      for (const unsigned lane : seq(from, from + gang_.lanes()))
+        picks.push_back(sources.offsets[lane] % kWarpSize);
+      results.push_back(builder_.CreateShuffleVector(whole, picks));
+    }
+    return results;
+  }
+
   void shuffle(unsigned warp) {
     const Shape& source = gang_.shapes[operand(2)];
     const unsigned lanes = gang_.lanes();
@@ -83,14 +95,16 @@ class WarpWidener {
       }
       return;
     }
-    if (source.isConstant()) {
-      Value* whole = concatenateVectors(builder_, values);
-      for (unsigned from = warp * kWarpSize; from < (warp + 1) * kWarpSize; from += lanes) {
-        SmallVector<int> picks;
-        for (unsigned lane = from; lane < from + lanes; ++lane)
-          picks.push_back(source.offsets[lane] % kWarpSize);
-        parts_.push_back(builder_.CreateShuffleVector(whole, picks));
-      }
+    if (source.isConstant()) return append_range(parts_, permuted(values, source, warp));
+    // A lane whose source lies past a bound that only the run knows keeps its own value.
+    const auto* choice = dyn_cast<SelectInst>(operand(2));
+    const auto is_constant = [&](const Value* side) { return gang_.shapes[side].isConstant(); };
+    if (choice != nullptr && all_of(drop_begin(choice->operand_values()), is_constant)) {
+      const Values tests = gang_.parts(choice->getCondition());
+      for (const auto [part, yes, no] :
+           enumerate(permuted(values, gang_.shapes[choice->getTrueValue()], warp),
+                     permuted(values, gang_.shapes[choice->getFalseValue()], warp)))
+        parts_.push_back(builder_.CreateSelect(tests[warp * per_warp_ + part], yes, no));
       return;
     }
     if (gang_.options.permutes) {

@@ -71,7 +71,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   traits.recursive = optimise::planInlining(module, limit) || allocates;
   pipeline.run(module, kInline);
   if (is_full) optimise::rerollLoops(kernel, pipeline);
-  if (is_full) optimise::unrollSharedLoops(kernel, pipeline);
+  if (is_full) optimise::unrollShortLoops(kernel, pipeline);
   pipeline.finish(Pass::Inline, module);
   if (specialisation.verify) {
     if (auto kept = ir::verify(module, ir::Stage::Announced); !kept) return kept;

@@ -106,8 +106,9 @@ class Generator : NeighbourWriter {
       return when(true, [&] {
         oneIn(3) ? multiplyFragments() : multiplyTile(place.scope == Scope::Block && !in_function_);
       });
-    if (whole_warps && place.scope == Scope::Block && !in_function_ && oneIn(6))
-      return when(true, [&] { keepBroadcasts(); });
+    if (whole_warps && place.scope == Scope::Block && !in_function_ && oneIn(4))
+      return when(true,
+                  [&] { oneIn(2) ? keepBroadcasts() : climbTree(any({"4", "16", "WARP_SZ"})); });
     if (in_warp && oneIn(12))
       return when(true, [&] { match(word("and.b32", {variable(), "3"}), place.mask, false); });
     if (idioms_ && in_warp && oneIn(4))

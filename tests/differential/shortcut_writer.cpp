@@ -14,7 +14,7 @@ constexpr uint32_t kPlaces = kPageBytes / 8 - 4;
 }  // namespace
 
 void ShortcutWriter::shortcut() {
-  switch (below(14)) {
+  switch (below(17)) {
     case 0 ... 2: return mapRecord();
     case 3: return fuseHalves();
     case 4: return raise();
@@ -23,6 +23,7 @@ void ShortcutWriter::shortcut() {
     case 7 ... 9: return claimPlaces();
     case 10 ... 11: return scanCell();
     case 12: return climbLadder();
+    case 13 ... 15: return keepBetter(2);
     default: return packLanes();
   }
 }
@@ -56,6 +57,48 @@ void ShortcutWriter::keepBroadcasts() {
   emit("add.s32", {index, index, step});
   emit("add.s32", {turn, turn, "1"});
   jumpIf(test("le.u32", {turn, turns}), head);
+}
+
+// A loop whose step doubles or halves, up to `top`. Another may lie in it.
+void ShortcutWriter::climbTree(const Text& top) {
+  const bool rises = oneIn(2);
+  const Text step = word("mov.u32", {rises ? "1" : top});
+  const Text head = fresh("L");
+  const Text done = fresh("L");
+  place(head);
+  if (oneIn(2)) emit("bar.sync 0");
+  const Text mode = any({"bfly", "down", "up"});
+  const Text lane = word("and.b32", {step, "31"});
+  absorb(word("shfl.sync." + mode + ".b32", {variable(), lane, mode == "up" ? "0" : "31", "-1"}));
+  if (oneIn(4)) jumpIf(condition(Scope::Block), done);
+  const Text skip = fresh("L");
+  jumpIf(test("lt.u32", {threadId(), step}), skip);
+  const Text index = word("mad.lo.s32", {threadId(), step, constant()});
+  within(Noise, word("shl.b32", {index, "2"}), 4, [&](auto at) { load(".global", 4, at(0)); });
+  place(skip);
+  if (oneIn(3)) climbTree(step);
+  emit(rises ? "shl.b32" : "shr.u32", {step, step, "1"});
+  jumpIf(rises ? test("le.u32", {step, top}) : test("ne.u32", {step, "0"}), head);
+  place(done);
+}
+
+// Short branches on data, with one arm or two.
+void ShortcutWriter::keepBetter(unsigned depth) {
+  const auto arm = [&] {
+    for (uint32_t count = 1 + below(4); count > 0; --count) {
+      emit(any({"add.s32", "xor.b32", "min.s32", "mul.lo.s32"}),
+           {variable(), variable(), threadId()});
+    }
+    if (depth > 0 && oneIn(3)) keepBetter(depth - 1);
+  };
+  const Text other = fresh("L");
+  const Text done = fresh("L");
+  jumpIf(test(any({"lt.s32", "ge.u32"}), {variable(), expression(Scope::Thread, 1)}), other);
+  arm();
+  emit("bra", {done});
+  place(other);
+  if (oneIn(2)) arm();
+  place(done);
 }
 
 // Neither huge nor NaN.

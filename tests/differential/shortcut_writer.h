@@ -18,6 +18,7 @@ class ShortcutWriter : public HopperWriter {
   void multiplyFragments();
   // The whole block must, in whole warps.
   void keepBroadcasts();
+  void climbTree(const Text& top);
   // All of `mask`'s lanes that have not exited must come here together.
   void shortcutOfWarp(const Text& mask, bool may_read_table);
 
@@ -33,6 +34,7 @@ class ShortcutWriter : public HopperWriter {
   void packLanes();
   void readScale();
   void climbLadder();
+  void keepBetter(unsigned depth);
   void butterfly(const Text& mask);
   void pollTogether(const Text& mask);
   void loadMatrix();

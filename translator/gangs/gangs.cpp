@@ -8,6 +8,7 @@
 #include "translator/gangs/plan/apart.h"
 #include "translator/gangs/plan/choices.h"
 #include "translator/gangs/plan/fields.h"
+#include "translator/gangs/plan/flatten.h"
 #include "translator/gangs/plan/join_loads.h"
 #include "translator/gangs/plan/plan.h"
 #include "translator/gangs/plan/prefetch.h"
@@ -69,6 +70,7 @@ Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::
     broadcastButterflies(kernel, layout);
     unrollLoops(kernel, vectors.registers);
     if (splitChosenLoads(kernel, layout)) pipeline.run(kernel, "adce,loop-simplify,lcssa");
+    flattenBranches(kernel, layout);
   }
   const bool needs_apart = assumeApart(kernel, !pipeline.specialisation.large);
   pipeline.finish(Pass::Prepare, module);

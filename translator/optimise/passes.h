@@ -56,7 +56,7 @@ bool planInlining(llvm::Module& module, uint64_t most_instructions);
 
 // These two need and keep LCSSA form.
 void rerollLoops(llvm::Function& kernel, const Pipeline& pipeline);
-void unrollSharedLoops(llvm::Function& kernel, const Pipeline& pipeline);
+void unrollShortLoops(llvm::Function& kernel, const Pipeline& pipeline);
 
 // These three leave dead code behind. The last says whether it has changed anything.
 void chooseHints(llvm::Module& module, bool keeps_fragments, bool keeps_odd_fmas);

@@ -4,7 +4,6 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
 
-#include "translator/gangs/plan/options.h"
 #include "translator/gangs/plan/speculation.h"
 #include "translator/gangs/plan/width.h"
 #include "translator/ir/intrinsics.h"
@@ -136,11 +135,8 @@ bool splitChosenLoads(Function& kernel, const Layout& layout) {
   }
   if (found.empty()) return false;
   {
-    const Flow flow(kernel);
-    const Assumptions likely = allAssumptions(kernel);
-    const GangOptions part{.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true};
-    const ShapeAnalysis shapes(flow, lanesOf(part, {}, &likely));
-    std::erase_if(found, [&](const Chosen& chosen) { return !pays(chosen, shapes); });
+    const LikelyShapes known(kernel, layout);
+    std::erase_if(found, [&](const Chosen& chosen) { return !pays(chosen, known.shapes); });
   }
   if (found.empty() || found.size() > kMostSplits) return false;
   for (const Chosen& chosen : found) {

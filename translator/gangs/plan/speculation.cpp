@@ -140,6 +140,12 @@ Assumptions allAssumptions(const Function& region) {
   return all;
 }
 
+LikelyShapes::LikelyShapes(Function& kernel, const Layout& layout)
+    : flow(kernel),
+      likely(allAssumptions(kernel)),
+      shapes(flow, lanesOf({.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true}, {},
+                           &likely)) {}
+
 Assumptions findUsefulAssumptions(Function& region, const GangOptions& options) {
   const Flow flow(region);
   const ShapeAnalysis general(flow, lanesOf(options));

@@ -37,4 +37,13 @@ struct Crossing {
 std::vector<Crossing> planCrossings(const Flow& flow, const GangPlan& general,
                                     const GangPlan& speculative);
 
+// The likely shapes of a whole kernel's values, in one vector.
+struct LikelyShapes {
+  LikelyShapes(llvm::Function& kernel, const Layout& layout);
+
+  const Flow flow;
+  const Assumptions likely;
+  const ShapeAnalysis shapes;
+};
+
 }  // namespace heddle::gangs

@@ -1,9 +1,11 @@
-// A block's threads often share out a loop of fixed length, as when they copy a tile:
+// Unrolls two kinds of short loop, whose length rests on sizes that nvcc does not know:
 //
-//   for (i = threadIdx.x; i < 1024; i += blockDim.x)
+//   for (i = threadIdx.x; i < 1024; i += blockDim.x) tile[i] = ...
+//   for (step = warpSize / 2; step > 0; step /= 2) sum += __shfl_down_sync(~0, sum, step);
 //
-// nvcc does not know the block's size. With it, the loop has a few turns that all threads take, and
-// perhaps one more under a mask. Unrolled, its accesses have plain footprints and shapes.
+// The first has a few turns that all threads take, and perhaps one more under a mask. Unrolled, its
+// accesses have plain footprints and shapes. The second climbs a tree, as reductions, scans and
+// sorts do. Each of its levels then has fixed permutations, strides and masks.
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Local.h>
@@ -52,6 +54,15 @@ bool isShared(const Loop& loop, ScalarEvolution& scalars) {
          testOfThread(*loop.getExitingBlock(), scalars) != nullptr;
 }
 
+// Whether the loop has a known length though its counter has no fixed step, as when it doubles.
+bool climbsTree(const Loop& loop, ScalarEvolution& scalars) {
+  const ICmpInst* test = loop.getLatchCmpInst();
+  return test != nullptr && scalars.getSmallConstantTripCount(&loop) != 0 &&
+         none_of(test->operands(), [&](Value* side) {
+           return scalars.hasComputableLoopEvolution(scalars.getSCEV(side), &loop);
+         });
+}
+
 // Decides the branches that the ranges of thread ids decide.
 bool foldBranches(Function& kernel) {
   Evolution evolution(kernel);
@@ -76,34 +87,40 @@ bool foldBranches(Function& kernel) {
   return !decided.empty();
 }
 
-bool unrollLoops(Function& kernel) {
+// Unrolls no loop that lies in another which it unrolls. `added` counts the new instructions.
+bool unrollLoops(Function& kernel, size_t& added) {
   Evolution evolution(kernel);
-  size_t added = 0;
-  for (Loop* loop : evolution.loops.getLoopsInPreorder()) {
-    if (!isShared(*loop, evolution.scalars)) continue;
-    const unsigned turns = evolution.scalars.getSmallConstantMaxTripCount(loop);
+  const size_t before = added;
+  SmallVector<Loop*> pending(evolution.loops.rbegin(), evolution.loops.rend());
+  while (!pending.empty()) {
+    Loop* loop = pending.pop_back_val();
+    const bool suits = isShared(*loop, evolution.scalars) || climbsTree(*loop, evolution.scalars);
+    const unsigned turns = suits ? evolution.scalars.getSmallConstantMaxTripCount(loop) : 0;
     size_t size = 0;
     for (const BasicBlock* block : loop->blocks()) size += turns * block->size();
-    if (turns == 0 || turns > kMostTurns || size > kLongestUnrolled || added + size > kMostAdded)
+    if (turns == 0 || turns > kMostTurns || size > kLongestUnrolled || added + size > kMostAdded) {
+      append_range(pending, loop->getSubLoops());
       continue;
+    }
     evolution.unroll(*loop, turns);
     added += size;
   }
-  return added != 0;
+  return added != before;
 }
 
 }  // namespace
 
 // nvcc puts the turns that its own unrolling leaves over before the loop, behind branches.
-void unrollSharedLoops(Function& kernel, const Pipeline& pipeline) {
+void unrollShortLoops(Function& kernel, const Pipeline& pipeline) {
   const auto clean_up = [&] {
     removeUnreachableBlocks(kernel);
     pipeline.run(kernel, "early-cse,adce,loop-simplify,lcssa");
   };
   if (foldBranches(kernel)) clean_up();
-  if (!unrollLoops(kernel)) return;
-  foldBranches(kernel);
-  clean_up();
+  for (size_t added = 0; unrollLoops(kernel, added);) {
+    foldBranches(kernel);
+    clean_up();
+  }
 }
 
 }  // namespace heddle::optimise

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/PatternMatch.h>
 
+#include "translator/analysis/loops.h"
 #include "translator/ir/access.h"
 
 namespace heddle::analysis {

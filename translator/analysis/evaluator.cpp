@@ -5,6 +5,7 @@
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/KnownBits.h>
 
+#include "translator/analysis/loops.h"
 #include "translator/analysis/objects.h"
 #include "translator/ir/contract.h"
 #include "translator/ir/intrinsics.h"

@@ -6,6 +6,7 @@
 #include <llvm/Support/KnownBits.h>
 
 #include "translator/abi.h"
+#include "translator/analysis/loops.h"
 #include "translator/ir/access.h"
 #include "translator/ir/intrinsics.h"
 
@@ -133,31 +134,6 @@ std::pair<const Value*, int64_t> splitConstant(const Value* value) {
     value = rest;
   }
   return {value, total};
-}
-
-SmallVector<Step, 4> stepsOf(const PHINode& phi, const Loop& loop) {
-  constexpr size_t kLongestChain = 256;
-  const BasicBlock* latch = loop.getLoopLatch();
-  if (latch == nullptr || phi.getNumIncomingValues() != 2) return {};
-  // A search of the sums, since the phi may be in either operand of each.
-  SmallVector<Step, 4> steps;
-  size_t budget = kLongestChain;
-  const auto leads_back = [&](const auto& self, const Value* link) -> bool {
-    if (link == &phi) return true;
-    const auto* sum = dyn_cast<BinaryOperator>(link);
-    if (sum == nullptr || !loop.contains(sum) || budget == 0) return false;
-    --budget;
-    const bool subtracts = sum->getOpcode() == Instruction::Sub;
-    const unsigned sides = subtracts ? 1 : sum->getOpcode() == Instruction::Add ? 2 : 0;
-    for (unsigned side = 0; side < sides; ++side) {
-      if (!self(self, sum->getOperand(side))) continue;
-      steps.push_back({sum->getOperand(1 - side), subtracts});
-      return true;
-    }
-    return false;
-  };
-  leads_back(leads_back, phi.getIncomingValueForBlock(latch));
-  return steps;
 }
 
 bool isLaunchField(const Value* value, int64_t field) {

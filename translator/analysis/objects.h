@@ -44,13 +44,6 @@ std::optional<Object> objectOf(const llvm::Value* value);
 // An integer as a value plus a constant.
 std::pair<const llvm::Value*, int64_t> splitConstant(const llvm::Value* value);
 
-// The terms by which a loop's phi advances in each iteration; none if it is not a sum of them.
-struct Step {
-  const llvm::Value* value;
-  bool subtracted;
-};
-llvm::SmallVector<Step, 4> stepsOf(const llvm::PHINode& phi, const llvm::Loop& loop);
-
 // An integer as the start of an object plus an offset. With no object it is just the offset.
 struct Origin {
   static constexpr uint64_t kUnbounded = UINT64_MAX;

@@ -139,8 +139,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   if (!cut) return cut.error();
 
   for (const Region& region : cut->regions)
-    reorder(*region.code, {.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true},
-            vectors.registers);
+    reorder(*region.code, oneVector(layout.lanes), vectors.registers);
   pipeline.finish(Pass::Reorder, module);
   // The time of a block that pauses includes that of the blocks which run meanwhile.
   const bool may_tune = !traits.waits_on_memory && !traits.uses_cluster && !specialisation.quick;
@@ -167,7 +166,7 @@ Result<std::string> build(llvm::Module& module, const optimise::Pipeline& pipeli
   for (llvm::Function& function : module) {
     cancelTranspositions(function, layout.lanes);
     if (!vectors.mask_registers) expandNarrowLoads(function);
-    streamStores(function);
+    if (specialisation.cache_bytes != 0) streamStores(function);
   }
   return summary;
 }

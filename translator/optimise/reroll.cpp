@@ -106,7 +106,7 @@ class Reroller {
         unrolled_(algebra) {}
 
   bool run() {
-    auto test = comparisonOn(loop_.bulk_again);
+    auto test = loop_.bulk_again.comparison();
     if (!test || !junctionIsPrivate() || !bodiesAgree() || !resultsAgree()) return false;
     if (bulk_.isLoopInvariant(test->left)) test = test->swapped();
     const auto [counter, bound] = findCounter(*test);

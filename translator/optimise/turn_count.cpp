@@ -11,6 +11,7 @@ namespace {
 using namespace llvm;
 using namespace PatternMatch;
 using analysis::Algebra;
+using analysis::Comparison;
 using analysis::Expression;
 using analysis::Moment;
 
@@ -80,8 +81,7 @@ std::optional<Division> bypassedDivision(Value* value, Algebra& algebra) {
   }
   const auto wide = plainDivision(phi->getIncomingValue(1 - side));
   const auto narrow = plainDivision(quotient);
-  const auto test =
-      comparisonOn({branch, branch->getSuccessor(0) == phi->getIncomingBlock(side) ? 0U : 1U});
+  const auto test = analysis::comparisonOn(*branch, phi->getIncomingBlock(side));
   Value* tested = nullptr;
   const APInt high = APInt::getHighBitsSet(64, 32);
   if (!wide || !narrow || !test || test->predicate != CmpInst::ICMP_EQ ||
@@ -176,7 +176,7 @@ class CountCheck {
     for (unsigned i = 0; i < kFarthest && node != nullptr; ++i, node = node->getIDom()) {
       auto* branch = dyn_cast<BranchInst>(node->getBlock()->getTerminator());
       for (unsigned side = 0; branch != nullptr && branch->isConditional() && side < 2; ++side) {
-        const auto test = comparisonOn({branch, side});
+        const auto test = Way{branch, side}.comparison();
         if (test && (says_so(*test) || says_so(test->swapped())) &&
             dominators.dominates({node->getBlock(), branch->getSuccessor(side)}, header))
           return true;
@@ -199,8 +199,8 @@ class CountCheck {
       return is_quotient && isSmall(plain_.step, false) && of(value) == of(division_.dividend) &&
              limit == most * step->getZExtValue();
     };
-    const auto past_rest = comparisonOn(loop_.past_rest);
-    const auto past_bulk = comparisonOn(loop_.past_bulk);
+    const auto past_rest = loop_.past_rest.comparison();
+    const auto past_bulk = loop_.past_bulk.comparison();
     Value* masked = nullptr;
     const APInt* mask = nullptr;
     const APInt* bits = nullptr;
@@ -234,7 +234,7 @@ class CountCheck {
 // The rest counts up to it, down from it, or up from its negative.
 std::optional<Remainder> findRemainder(const UnrolledLoop& loop, Algebra& algebra) {
   constexpr uint64_t kMostCopies = 16;
-  const auto test = comparisonOn(loop.rest_again);
+  const auto test = loop.rest_again.comparison();
   if (!test || test->predicate != CmpInst::ICMP_NE) return std::nullopt;
   Moment moment(algebra);
   const Expression taken = algebra.unknown(64);  // turns, with this one
@@ -244,7 +244,7 @@ std::optional<Remainder> findRemainder(const UnrolledLoop& loop, Algebra& algebr
         counted(phi, *loop.rest, algebra.subtract(taken, algebra.constant(1, 64)), moment);
     if (!count) continue;
     moment.define(&phi, *count);
-    Value* start = startOf(phi, *loop.rest);
+    Value* start = analysis::startOf(phi, *loop.rest);
     match(start, m_Neg(m_Value(start)));
     candidates.push_back(start);
   }

@@ -1,8 +1,5 @@
 #include "translator/optimise/unrolled_loop.h"
 
-#include <llvm/IR/PatternMatch.h>
-
-#include "translator/analysis/objects.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::optimise {
@@ -102,21 +99,10 @@ std::optional<analysis::Expression> counted(const PHINode& phi, const Loop& loop
                                             analysis::Moment& moment) {
   if (!isCounter(phi, loop)) return std::nullopt;
   analysis::Algebra& algebra = moment.algebra();
-  analysis::Expression sum = moment.of(startOf(phi, loop));
+  analysis::Expression sum = moment.of(analysis::startOf(phi, loop));
   for (const analysis::Step& step : analysis::stepsOf(phi, loop))
     sum = algebra.add(sum, algebra.multiply(moment.of(step.value), turns));
   return sum;
-}
-
-std::optional<Comparison> comparisonOn(const Way& way) {
-  using namespace PatternMatch;
-  Value* condition = way.branch->getCondition();
-  const bool holds = (way.side == 0) != match(condition, m_Not(m_Value(condition)));
-  const auto* compare = dyn_cast<ICmpInst>(condition);
-  if (compare == nullptr) return std::nullopt;
-  const Comparison comparison{holds ? compare->getPredicate() : compare->getInversePredicate(),
-                              compare->getOperand(0), compare->getOperand(1)};
-  return isa<Constant>(comparison.left) ? comparison.swapped() : comparison;
 }
 
 }  // namespace heddle::optimise

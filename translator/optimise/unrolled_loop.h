@@ -10,6 +10,7 @@
 
 #include "translator/analysis/expressions.h"
 #include "translator/analysis/flow.h"
+#include "translator/analysis/loops.h"
 
 namespace heddle::optimise {
 
@@ -30,6 +31,9 @@ struct Way {
 
   [[nodiscard]] Way other() const { return {branch, 1 - side}; }
   [[nodiscard]] Arrival follow() const;
+  [[nodiscard]] std::optional<analysis::Comparison> comparison() const {
+    return analysis::comparisonOn(*branch, branch->getSuccessor(side));
+  }
 };
 
 struct UnrolledLoop {
@@ -45,29 +49,11 @@ struct UnrolledLoop {
 // tests.
 std::optional<UnrolledLoop> findUnrolledLoop(const llvm::Loop& rest, const llvm::LoopInfo& loops);
 
-// For a phi of the loop's header: its first value, its next, and whether each turn adds the same.
-inline llvm::Value* startOf(const llvm::PHINode& phi, const llvm::Loop& loop) {
-  return phi.getIncomingValueForBlock(loop.getLoopPreheader());
-}
-inline llvm::Value* nextOf(const llvm::PHINode& phi, const llvm::Loop& loop) {
-  return phi.getIncomingValueForBlock(loop.getLoopLatch());
-}
+// Whether each turn adds the same to a phi of the loop's header.
 bool isCounter(const llvm::PHINode& phi, const llvm::Loop& loop);
 // Its value after so many turns, if it is such a counter.
 std::optional<analysis::Expression> counted(const llvm::PHINode& phi, const llvm::Loop& loop,
                                             const analysis::Expression& turns,
                                             analysis::Moment& moment);
-
-// The comparison that holds on a way, with any constant second.
-struct Comparison {
-  llvm::CmpInst::Predicate predicate;
-  llvm::Value* left;
-  llvm::Value* right;
-
-  [[nodiscard]] Comparison swapped() const {
-    return {llvm::CmpInst::getSwappedPredicate(predicate), right, left};
-  }
-};
-std::optional<Comparison> comparisonOn(const Way& way);
 
 }  // namespace heddle::optimise

@@ -32,6 +32,11 @@ struct GangOptions {
   [[nodiscard]] unsigned parts() const { return width / lanes; }
 };
 
+// For what is decided before the width.
+inline GangOptions oneVector(unsigned lanes) {
+  return {.width = lanes, .lanes = lanes, .may_wrap = true};
+}
+
 // Those of any gang, or of the one whose first slot is given.
 inline Lanes lanesOf(const GangOptions& options, std::optional<unsigned> first = {},
                      const Assumptions* likely = nullptr) {

@@ -143,8 +143,7 @@ Assumptions allAssumptions(const Function& region) {
 LikelyShapes::LikelyShapes(Function& kernel, const Layout& layout)
     : flow(kernel),
       likely(allAssumptions(kernel)),
-      shapes(flow, lanesOf({.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true}, {},
-                           &likely)) {}
+      shapes(flow, lanesOf(oneVector(layout.lanes), {}, &likely)) {}
 
 Assumptions findUsefulAssumptions(Function& region, const GangOptions& options) {
   const Flow flow(region);

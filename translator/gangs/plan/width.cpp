@@ -143,9 +143,8 @@ Survey survey(const Flow& flow, const Analyses& analyses) {
 }
 
 Survey survey(const Flow& flow, const Layout& layout) {
-  const GangOptions one_part{.width = layout.lanes, .lanes = layout.lanes, .may_wrap = true};
   const Assumptions likely = allAssumptions(*flow.order().front()->getParent());
-  return survey(flow, Analyses(flow, lanesOf(one_part, {}, &likely)));
+  return survey(flow, Analyses(flow, lanesOf(oneVector(layout.lanes), {}, &likely)));
 }
 
 unsigned widestFor(const Layout& layout) {

@@ -5,6 +5,8 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "translator/analysis/evolution.h"
+#include "translator/analysis/expressions.h"
+#include "translator/analysis/loops.h"
 #include "translator/ir/access.h"
 #include "translator/ir/intrinsics.h"
 
@@ -19,10 +21,8 @@ constexpr size_t kLongestPrologue = 80;
 constexpr uint64_t kFewestBlocks = 4;
 
 bool mayRepeat(const Instruction& one) {
-  return !isa<AllocaInst>(one) &&
-         (!(one.mayReadFromMemory() || one.mayHaveSideEffects()) || isCheck(&one) ||
-          one.hasMetadata(LLVMContext::MD_invariant_load) ||
-          match(&one, m_Intrinsic<llvm::Intrinsic::sideeffect>()));
+  return isa<PHINode>(one) || analysis::isPure(one) || isCheck(&one) ||
+         match(&one, m_Intrinsic<llvm::Intrinsic::sideeffect>());
 }
 
 // Blocks take turns with the worker's shared memory, and none may wait.
@@ -41,10 +41,10 @@ bool isAllOfKernel(const Loop& loop, const Function& kernel) {
          });
 }
 
-ConstantInt* stepOf(const PHINode& phi, const Loop& loop) {
-  ConstantInt* step = nullptr;
-  return match(phi.getIncomingValueForBlock(loop.getLoopLatch()),
-               m_Add(m_Specific(&phi), m_ConstantInt(step)))
+const APInt* stepOf(const PHINode& phi, const Loop& loop) {
+  const auto steps = analysis::stepsOf(phi, loop);
+  const APInt* step = nullptr;
+  return steps.size() == 1 && !steps[0].subtracted && match(steps[0].value, m_APInt(step))
              ? step
              : nullptr;
 }
@@ -52,31 +52,26 @@ ConstantInt* stepOf(const PHINode& phi, const Loop& loop) {
 // Another turn follows if the counter is below `limit` at its start.
 struct Bound {
   PHINode* counter;
+  APInt step;
   APInt limit;
 };
 
 std::optional<Bound> findBound(const Loop& loop) {
-  CmpPredicate predicate;
-  Value* tested = nullptr;
+  const auto* branch = dyn_cast<BranchInst>(loop.getLoopLatch()->getTerminator());
+  const auto test =
+      branch != nullptr ? analysis::comparisonOn(*branch, loop.getHeader()) : std::nullopt;
   const APInt* bound = nullptr;
-  BasicBlock* taken = nullptr;
-  BasicBlock* other = nullptr;
-  if (!match(loop.getLoopLatch()->getTerminator(),
-             m_Br(m_ICmp(predicate, m_Value(tested), m_APInt(bound)), taken, other)))
-    return std::nullopt;
-  const ConstantRange goes_on = ConstantRange::makeExactICmpRegion(
-      taken == loop.getHeader() ? CmpInst::Predicate(predicate)
-                                : ICmpInst::getInversePredicate(predicate),
-      *bound);
+  if (!test || !match(test->right, m_APInt(bound))) return std::nullopt;
+  const ConstantRange goes_on = ConstantRange::makeExactICmpRegion(test->predicate, *bound);
   // The counter will prove to be small and positive, so its signedness does not matter.
   const APInt& least = goes_on.getLower();
   if (!(least.isMinSignedValue() || least.isZero()) || goes_on.isEmptySet() ||
       goes_on.getUpper().isNegative())
     return std::nullopt;
   for (PHINode& phi : loop.getHeader()->phis()) {
-    if (tested == phi.getIncomingValueForBlock(loop.getLoopLatch()))
-      return Bound{&phi, goes_on.getUpper()};
-    if (tested == &phi) return Bound{&phi, goes_on.getUpper() + stepOf(phi, loop)->getValue()};
+    const APInt* step = stepOf(phi, loop);
+    if (test->left == analysis::nextOf(phi, loop)) return Bound{&phi, *step, goes_on.getUpper()};
+    if (test->left == &phi) return Bound{&phi, *step, goes_on.getUpper() + *step};
   }
   return std::nullopt;
 }
@@ -84,12 +79,12 @@ std::optional<Bound> findBound(const Loop& loop) {
 // Zero unless the counter starts below its step, and stays far from its wrap.
 unsigned countSweeps(const Bound& bound, const Loop& loop, ScalarEvolution& scalars) {
   const unsigned bits = std::min(bound.limit.getBitWidth(), 32U) - 2;
-  const APInt& step = stepOf(*bound.counter, loop)->getValue();
-  const ConstantRange starts = scalars.getUnsignedRange(
-      scalars.getSCEV(bound.counter->getIncomingValueForBlock(loop.getLoopPreheader())));
-  if (!step.isIntN(bits) || !bound.limit.isIntN(bits) || starts.getUnsignedMax().uge(step))
+  const ConstantRange starts =
+      scalars.getUnsignedRange(scalars.getSCEV(analysis::startOf(*bound.counter, loop)));
+  if (!bound.step.isIntN(bits) || !bound.limit.isIntN(bits) ||
+      starts.getUnsignedMax().uge(bound.step))
     return 0;
-  return std::max<uint64_t>(divideCeil(bound.limit.getZExtValue(), step.getZExtValue()), 1);
+  return std::max<uint64_t>(divideCeil(bound.limit.getZExtValue(), bound.step.getZExtValue()), 1);
 }
 
 void rewrite(const Loop& loop, const Bound& bound, unsigned sweeps) {
@@ -99,16 +94,15 @@ void rewrite(const Loop& loop, const Bound& bound, unsigned sweeps) {
   sweep->addRangeRetAttr({APInt(32, 0), APInt(32, sweeps)});
   Value* counter = nullptr;
   for (PHINode& phi : loop.getHeader()->phis()) {
-    Value* gained =
-        builder.CreateMul(builder.CreateZExtOrTrunc(sweep, phi.getType()), stepOf(phi, loop));
-    Value* now = builder.CreateAdd(phi.getIncomingValueForBlock(before), gained);
+    Value* gained = builder.CreateMul(builder.CreateZExtOrTrunc(sweep, phi.getType()),
+                                      builder.getInt(*stepOf(phi, loop)));
+    Value* now = builder.CreateAdd(analysis::startOf(phi, loop), gained);
     phi.setIncomingValueForBlock(before, now);
     if (&phi == bound.counter) counter = now;
   }
   // The first turn is not tested.
-  const APInt& step = stepOf(*bound.counter, loop)->getValue();
   Value* takes_turn =
-      builder.CreateICmpULT(counter, builder.getInt(APIntOps::umax(bound.limit, step)));
+      builder.CreateICmpULT(counter, builder.getInt(APIntOps::umax(bound.limit, bound.step)));
   auto* done = BasicBlock::Create(builder.getContext(), "done", before->getParent());
   ReturnInst::Create(builder.getContext(), done);
   builder.CreateCondBr(takes_turn, loop.getHeader(), done);
@@ -133,7 +127,7 @@ unsigned makeSweeps(Function& kernel, const Specialisation& specialisation) {
   const auto bound = findBound(loop);
   // A shorter step is that of a loop which a block's own threads share out.
   const uint64_t threads = side(0) * specialisation.block[0];
-  if (!bound || stepOf(*bound->counter, loop)->getValue().ult(threads)) return 0;
+  if (!bound || bound->step.ult(threads)) return 0;
   const unsigned sweeps = countSweeps(*bound, loop, evolution.scalars);
   if (sweeps != 0) rewrite(loop, *bound, sweeps);
   return sweeps;

@@ -51,6 +51,14 @@ struct Launch {
   uint32_t explicit_cluster = 0;   // %is_explicit_cluster
 };
 
+// Where a worker gathers its additions to some bytes of an array: see optimise/tallies.h.
+struct Tally {
+  uint64_t start = 0;
+  uint64_t bytes = 0;
+  uint64_t copy = 0;
+};
+inline constexpr uint32_t kMostTallies = 4;
+
 // One running block.
 struct Block {
   const Launch* launch;
@@ -61,7 +69,8 @@ struct Block {
   // The range that holds device memory.
   uint64_t device_start = 0;
   uint64_t device_bytes = 0;
-  uint32_t rank = 0;  // in its cluster, if KernelTraits::uses_cluster
+  uint32_t rank = 0;                          // in its cluster, if KernelTraits::uses_cluster
+  std::array<Tally, kMostTallies> tallies{};  // in the order of their PointerGuards
 
   // The block's own part of `shared`.
   [[nodiscard]] std::byte* window() const { return shared + (size_t{rank} * kWindowStride); }
@@ -103,6 +112,7 @@ struct PointerGuard {
   // Arguments are apart if none that is written shares an allocation with another that is accessed.
   bool accessed : 1 = false;
   bool written : 1 = false;
+  uint8_t tally_bytes : 4 = 0;  // of each element, if the kernel only adds to them
 };
 
 inline constexpr uint32_t kKeptRungs = 5;  // of a ladder: see optimise/ladders.cpp

@@ -99,6 +99,7 @@ class WorkerShare {
     if (!runner.join(grid_, handover != nullptr ? handover->codeOf(blocks.begin) : grid_.code)) {
       throw std::bad_alloc();
     }
+    tallies_.lendTo(runner);
     runner.assign(blocks);
   }
 
@@ -123,6 +124,7 @@ class WorkerShare {
 
   Grid& grid_;
   Worker& worker_ = Worker::current();
+  TallyCopies tallies_{grid_.tallies};
   boost::container::small_vector<std::unique_ptr<Runner>, 1> runners_;
   size_t waiting_ = 0;  // of those runners, which come first, by their age
   size_t counted_ = 0;  // in LiveBlocks::waiting
@@ -183,14 +185,17 @@ uint64_t queuedRunFor(const Grid& grid, uint64_t blocks) {
 // Blocks that run together count as one here.
 void runBlocks(Grid& grid, uint64_t blocks) {
   const uint64_t queued_run = queuedRunFor(grid, blocks);
-  if (queued_run == 0 &&
+  const auto workers = static_cast<unsigned>(std::min<uint64_t>(blocks, settings().workers));
+  const auto [x, y, z] = grid.launch.block;
+  grid.tallies = findTallies(grid.code.traits, grid.launch, blocks / workers * x * y * z);
+  // A worker makes copies of tallies for each share that it takes, so it must take only one.
+  if (queued_run == 0 && grid.tallies.empty() &&
       (blocks == 1 || blocks <= residentBlocks(grid) || blocksAreIndependent(grid))) {
     // No order would show. The pool gives each worker long runs, and those that it had last time.
     return inParallel(blocks, grid,
                       [&](uint64_t begin, uint64_t end) { work(grid, BlockRange{begin, end}); });
   }
   const uint64_t resident = residentBlocks(grid);
-  const auto workers = static_cast<unsigned>(std::min<uint64_t>(blocks, settings().workers));
   BlockOrder order({blocks, resident, workers, queued_run}, grid.stopped);
   LiveBlocks limits = liveBlocksFor(grid, blocks, resident, workers);
   inParallel(workers, grid, [&](uint64_t participant, uint64_t /*end*/) {

@@ -25,6 +25,8 @@ Word wordAt(const std::byte* place) {
   return word;
 }
 
+uint64_t idOfAllocation(uint64_t address) { return allocationAt(address).id; }
+
 template <class FindAllocation>
 bool areApart(const Guards& guards, const std::byte* parameters, FindAllocation find_allocation) {
   struct Use {
@@ -68,11 +70,11 @@ FailedGuards failuresOf(const Guards& guards, const std::byte* parameters,
 }  // namespace
 
 bool argumentsAreApart(const Guards& guards, const Launch& launch) {
-  return areApart(guards, launch.parameters, allocationAt);
+  return areApart(guards, launch.parameters, idOfAllocation);
 }
 
 FailedGuards checkGuards(const Guards& guards, const Launch& launch) {
-  return failuresOf(guards, launch.parameters, allocationAt);
+  return failuresOf(guards, launch.parameters, idOfAllocation);
 }
 
 Result<const Code*> codeFor(const Code& code, const Launch& launch) {
@@ -87,7 +89,7 @@ SampleArguments::SampleArguments(std::span<const std::byte> parameters)
   for (size_t offset = 0; offset + sizeof(uint64_t) <= parameters.size();
        offset += sizeof(uint64_t)) {
     const uint64_t word = wordAt(&parameters[offset]);
-    allocations_[word] = allocationAt(word);
+    allocations_[word] = idOfAllocation(word);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "jit/execute/block_threads.h"
 #include "jit/execute/cluster.h"
 #include "jit/execute/fiber.h"
+#include "jit/execute/tallies.h"
 #include "jit/kernel.h"
 
 namespace heddle::check {
@@ -37,6 +38,7 @@ struct Grid {
   check::LaunchScreen* screen = nullptr;
   Handover* handover = nullptr;  // set if `code` is quick code
   bool may_tune = true;
+  TallyArrays tallies;
 
   void stop(Fault cause) {
     if (!stopped.exchange(true)) fault = std::move(cause);

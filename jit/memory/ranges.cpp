@@ -96,7 +96,8 @@ struct Recent {
 };
 thread_local constinit Recent recent;
 
-constinit std::atomic<AllocationFinder> allocation_finder{[](uint64_t) { return uint64_t{1}; }};
+constinit std::atomic<AllocationFinder> allocation_finder{
+    [](uint64_t) { return AllocationFacts{.id = 1}; }};
 
 }  // namespace
 
@@ -155,7 +156,7 @@ bool isAdmitted(uint64_t address) {
 
 void setAllocationFinder(AllocationFinder finder) { allocation_finder = finder; }
 
-uint64_t allocationAt(uint64_t address) {
+AllocationFacts allocationAt(uint64_t address) {
   return allocation_finder.load(std::memory_order_relaxed)(address);
 }
 

@@ -34,10 +34,17 @@ void revoke(const void* start);
 // Whether the address lies on a page of an admitted range, since a GPU maps whole pages too.
 bool isAdmitted(uint64_t address);
 
-// Gives the same number for addresses that may lead to the same memory, or 0 if CUDA does not know
-// the address. Until one is set, any two addresses may.
-using AllocationFinder = uint64_t (*)(uint64_t address);
+struct AllocationFacts {
+  // The same for addresses that may lead to the same memory, or 0 if CUDA does not know the
+  // address.
+  uint64_t id = 0;
+  // The bytes from the address to its end, if it is this process's device or managed memory. Else
+  // 0.
+  uint64_t room = 0;
+};
+// Until one is set, any two addresses may lead to the same memory.
+using AllocationFinder = AllocationFacts (*)(uint64_t address);
 void setAllocationFinder(AllocationFinder finder);
-uint64_t allocationAt(uint64_t address);
+AllocationFacts allocationAt(uint64_t address);
 
 }  // namespace heddle::jit

@@ -24,6 +24,7 @@
 #include "tests/differential/lockstep_model.h"
 #include "tests/differential/races.h"
 #include "tests/differential/strided.h"
+#include "tests/differential/sums.h"
 #include "tests/support/ptx_runner.h"
 #include "translator/base/platform/cpu.h"
 
@@ -75,6 +76,7 @@ const Target& targetOf(uint64_t variant) { return kTargets[variant % kTargets.si
 // The kinds of kernel take turns, each for all configurations.
 Generated kernelOf(uint64_t seed, const std::set<unsigned>& omitted = {}) {
   const uint64_t turn = seed / kVariants;
+  if (turn % 16 == 5) return generateSums(seed, omitted);
   if (turn % 8 == 6) return generateFlat(seed, omitted);
   if (turn % 8 == 7) return generateStrided(seed, omitted);
   return turn % 2 == 0 ? generate(seed, omitted) : generateRaces(seed, omitted);
@@ -130,7 +132,7 @@ struct Heading {
 
   uint32_t blocks = 0;
   Dim3 block{};
-  std::optional<uint64_t> other;  // the fourth argument, of a kernel with races
+  std::optional<uint64_t> other;  // the fourth argument, of a kernel with races or sums
 };
 
 // Returns the words of all pages after `run`.
@@ -192,7 +194,7 @@ void compare(const std::string& ptx, const std::vector<unsigned>& variants, unsi
   // Half of the kernels get the tier's quick code, and the others get it in the next turn.
   const auto expected =
       execute(runner, heading, {.force_threads = true, .quick = (ptx.size() + turn) % 2 != 0});
-  if (heading.other) {
+  if (heading.other && heading.blocks == 1) {
     const auto model = [&] {
       runInLockstep(ptx, heading.block,
                     {{"memory", std::bit_cast<uint64_t>(page(0))},
@@ -350,8 +352,10 @@ int main(int argc, char** argv) {
   // Thousands of kernels that run once would only fill the cache.
   setenv("HEDDLE_CACHE", "off", 1);
   // `memory` reaches the first pages, and `other` lies among them or is an allocation of its own.
-  heddle::jit::setAllocationFinder([](uint64_t address) -> uint64_t {
-    return address < std::bit_cast<uint64_t>(heddle::test::page(3)) ? 1 : 2;
+  heddle::jit::setAllocationFinder([](uint64_t address) -> heddle::jit::AllocationFacts {
+    using heddle::test::kPageBytes;
+    return {address < std::bit_cast<uint64_t>(heddle::test::page(3)) ? 1U : 2U,
+            kPageBytes - (address % kPageBytes)};
   });
   const std::vector<std::string> arguments(argv + std::min(argc, 2), argv + argc);
   return heddle::test::dispatch(argc > 1 ? argv[1] : "", arguments);

@@ -16,6 +16,7 @@
 #include "translator/gangs/plan/width.h"
 #include "translator/gangs/regions/counters.h"
 #include "translator/gangs/regions/driver.h"
+#include "translator/gangs/regions/locks.h"
 #include "translator/gangs/regions/prepare.h"
 #include "translator/gangs/regions/products.h"
 #include "translator/gangs/regions/sweeps.h"
@@ -51,6 +52,8 @@ struct Split {
 Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::Vectors& vectors,
                     const optimise::Pipeline& pipeline) {
   const llvm::Module& module = *kernel.getParent();
+  if (!pipeline.specialisation.quick && pipeline.specialisation.tool == Tool::None)
+    avoidLocks(kernel);
   prepare(kernel, layout);
   if (!pipeline.specialisation.quick) cancelQuotients(kernel);
   narrowBytes(kernel);

@@ -10,6 +10,8 @@ namespace {
 
 using namespace llvm;
 
+constexpr const char* kUncontended = "heddle.uncontended";
+
 // The bits that a subnormal keeps are those of `kept`.
 Value* flushed(IRBuilderBase& builder, Value* value, Value* kept) {
   constexpr uint32_t kExponent = 0x7f800000;
@@ -20,6 +22,26 @@ Value* flushed(IRBuilderBase& builder, Value* value, Value* kept) {
 }
 
 }  // namespace
+
+bool publishes(const Instruction& instruction) {
+  if (getAtomicSyncScopeID(&instruction) != SyncScope::System) return false;
+  const auto* store = dyn_cast<StoreInst>(&instruction);
+  const auto* update = dyn_cast<AtomicRMWInst>(&instruction);
+  const auto* swap = dyn_cast<AtomicCmpXchgInst>(&instruction);
+  return isa<FenceInst>(instruction) ||
+         (store != nullptr && isReleaseOrStronger(store->getOrdering())) ||
+         (update != nullptr && isReleaseOrStronger(update->getOrdering())) ||
+         (swap != nullptr && isReleaseOrStronger(swap->getSuccessOrdering()));
+}
+
+void markUncontended(Instruction& atomic) {
+  atomic.setMetadata(kUncontended, MDNode::get(atomic.getContext(), {}));
+}
+
+bool needsLock(const Instruction& atomic) {
+  return !isPrivateSpace(atomic.getOperand(0)->getType()->getPointerAddressSpace()) &&
+         !atomic.hasMetadata(kUncontended);
+}
 
 bool mayFlushSubnormals(const AtomicRMWInst& atomic) {
   return atomic.getOperation() == AtomicRMWInst::FAdd && atomic.getType()->isFloatTy() &&

@@ -16,6 +16,7 @@
 #include "translator/ir/contract.h"
 #include "translator/ir/intrinsics.h"
 #include "translator/ir/routines.h"
+#include "translator/optimise/tallies.h"
 #include "translator/optimise/unchanged.h"
 
 namespace heddle::optimise {
@@ -291,18 +292,20 @@ bool guardArguments(const Module& module, const ModuleEffects& effects, KernelTr
 void orderAccesses(Module& module, const ModuleEffects& effects,
                    const Specialisation& specialisation, KernelTraits& traits) {
   const bool aliased = specialisation.aliased || !guardArguments(module, effects, traits);
-  if (!aliased) {
-    traits.free_dimensions = findFreeDimensions(*module.getFunction(ir::kKernelName), effects);
-    markUnchangedLoads(*module.getFunction(ir::kKernelName), effects, traits.guards);
-  }
-  const bool gathers_counters =
+  const bool gathers_sums =
       traits.tier == Tier::Vector && specialisation.tool == Tool::None && !specialisation.quick;
+  if (!aliased) {
+    Function& kernel = *module.getFunction(ir::kKernelName);
+    traits.free_dimensions = findFreeDimensions(kernel, effects);
+    markUnchangedLoads(kernel, effects, traits.guards);
+    if (gathers_sums) markTallies(kernel, effects, traits.guards);
+  }
   std::deque<Placer> placers;
   Reached reached;
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     Placer& placer = placers.emplace_back(function, effects, specialisation.block);
-    if (gathers_counters && function.getName() == StringRef(ir::kKernelName)) {
+    if (gathers_sums && function.getName() == StringRef(ir::kKernelName)) {
       placer.meetAtCounters(specialisation.block);
     }
     if (const auto scope = placer.cover(aliased)) reached[&function] = *scope;

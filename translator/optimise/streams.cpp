@@ -7,6 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 
 #include "translator/analysis/evolution.h"
+#include "translator/ir/atomics.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::optimise {
@@ -14,18 +15,6 @@ namespace {
 
 using namespace llvm;
 using namespace analysis;
-
-// Other cores may see such stores late, so a kernel that hands data on as it runs gets none.
-bool publishes(const Instruction& instruction) {
-  if (getAtomicSyncScopeID(&instruction) != SyncScope::System) return false;
-  const auto* store = dyn_cast<StoreInst>(&instruction);
-  const auto* update = dyn_cast<AtomicRMWInst>(&instruction);
-  const auto* swap = dyn_cast<AtomicCmpXchgInst>(&instruction);
-  return isa<FenceInst>(instruction) ||
-         (store != nullptr && isReleaseOrStronger(store->getOrdering())) ||
-         (update != nullptr && isReleaseOrStronger(update->getOrdering())) ||
-         (swap != nullptr && isReleaseOrStronger(swap->getSuccessOrdering()));
-}
 
 // How often a thread runs the block. A loop counts once unless its length is known.
 double turnsOf(const BasicBlock& block, Evolution& evolution) {
@@ -80,7 +69,8 @@ struct Output {
 
 void markStreamedStores(Function& kernel, const ModuleEffects& effects,
                         const Specialisation& specialisation) {
-  if (specialisation.cache_bytes == 0 || any_of(instructions(kernel), publishes)) return;
+  // Other cores may see such stores late.
+  if (specialisation.cache_bytes == 0 || any_of(instructions(kernel), ir::publishes)) return;
   Evolution evolution(kernel);
   MapVector<int64_t, Output> outputs;  // by the arguments' offsets
   Output* written = nullptr;           // by the access that was announced last

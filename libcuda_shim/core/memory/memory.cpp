@@ -32,7 +32,7 @@ check::Origin originOf(const Allocation& allocation) {
   return kOrigins.at(static_cast<size_t>(allocation.kind));
 }
 
-uint64_t findAllocation(uint64_t address);
+jit::AllocationFacts findAllocation(uint64_t address);
 
 struct AddressSpace {
   using Ranges = std::map<const std::byte*, Allocation>;
@@ -94,11 +94,11 @@ struct AddressSpace {
 
 // Mappings count as one allocation, since they may adjoin or show the same pages. Each launch asks
 // about its arguments, so a thread keeps its answers, and launches in many streams need no lock.
-uint64_t findAllocation(uint64_t address) {
+jit::AllocationFacts findAllocation(uint64_t address) {
   struct Answer {
     uint64_t address;
     uint64_t changes;
-    uint64_t allocation;
+    jit::AllocationFacts allocation;
   };
   static constinit thread_local std::array<Answer, 31> answers{};
   Answer& answer = answers[address % answers.size()];
@@ -108,8 +108,13 @@ uint64_t findAllocation(uint64_t address) {
   const std::scoped_lock lock(space.mutex);
   const auto* byte = std::bit_cast<const std::byte*>(address);
   const Allocation* range = space.overlapping(byte, byte);
-  if (range == nullptr) return 0;
-  answer = {address, range_changes, range->mapped || range->imported ? UINT64_MAX : range->id};
+  if (range == nullptr) return {};
+  const bool is_own = !range->mapped && !range->imported;
+  const bool on_device = range->kind == MemoryKind::Device || range->kind == MemoryKind::Managed;
+  answer = {address,
+            range_changes,
+            {is_own ? range->id : UINT64_MAX,
+             is_own && on_device ? range->size - (byte - range->base) : 0}};
   return answer.allocation;
 }
 

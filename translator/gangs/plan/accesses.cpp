@@ -3,6 +3,7 @@
 #include "translator/gangs/plan/accesses.h"
 
 #include "translator/gangs/plan/tables.h"
+#include "translator/ir/atomics.h"
 
 namespace heddle::gangs {
 namespace {
@@ -295,9 +296,8 @@ bool isContiguous(const AtomicRMWInst& update, const GangOptions& options,
 
 // The lock is costly, and a block that hands in its histogram has many empty bins.
 bool mayAddNothing(const AtomicRMWInst& update, const ShapeAnalysis& shapes) {
-  return is_contained({AtomicRMWInst::Add, AtomicRMWInst::Or}, update.getOperation()) &&
-         update.use_empty() && update.getOrdering() == AtomicOrdering::Monotonic &&
-         !isPrivateSpace(update.getPointerAddressSpace()) &&
+  return update.getOperation() == AtomicRMWInst::Add && update.use_empty() &&
+         update.getOrdering() == AtomicOrdering::Monotonic && ir::needsLock(update) &&
          shapes[update.getValOperand()].varying();
 }
 
@@ -321,7 +321,7 @@ AccessPlan planAccess(const Instruction& access, Activity activity, const GangOp
     return Chooser(access, activity, options, analyses).choose();
   const auto* update = dyn_cast<AtomicRMWInst>(&access);
   if (update != nullptr && isContiguous(*update, options, analyses.shapes)) {
-    if (!isPrivateSpace(update->getPointerAddressSpace())) {
+    if (ir::needsLock(*update)) {
       if (activity.all && canSwap(*update, options)) return {Form::Swapped};
     } else if (bytesOf(*update) == 4 || bytesOf(*update) == 8) {
       return {Form::Vectors};

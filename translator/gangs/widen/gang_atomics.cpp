@@ -16,17 +16,15 @@ Value* updated(Gang& gang, const AtomicRMWInst& atomic, Value* pointer, Value* o
   return ir::updated(gang.builder, atomic, pointer, gang.argument(kSharedArgument), old, operand);
 }
 
-// Only the block's own worker touches private memory, so it needs no lock.
 Value* update(Gang& gang, const AtomicRMWInst& atomic, Value* address, Value* operand) {
   IRBuilderBase& builder = gang.builder;
-  const unsigned space = atomic.getPointerAddressSpace();
-  Value* pointer = pointerTo(gang, address, space);
+  Value* pointer = pointerTo(gang, address, atomic.getPointerAddressSpace());
   if (ir::mayFlushSubnormals(atomic)) {
     return ir::updateAtomically(builder, atomic, pointer, [&](Value* old) {
       return updated(gang, atomic, pointer, old, operand);
     });
   }
-  if (!isPrivateSpace(space)) {
+  if (ir::needsLock(atomic)) {
     return builder.CreateAtomicRMW(atomic.getOperation(), pointer, operand, atomic.getAlign(),
                                    atomic.getOrdering());
   }
@@ -115,10 +113,9 @@ void chain(Gang& gang, const AtomicRMWInst& atomic) {
 }
 
 // A locked instruction waits for the last to end, so scattered ones would miss the cache in turn.
-void requestLines(Gang& gang, const Value* address) {
-  if (!gang.shapes[address].varying() ||
-      isPrivateSpace(address->getType()->getPointerAddressSpace()))
-    return;
+void requestLines(Gang& gang, const Instruction& atomic) {
+  const Value* address = addressOf(atomic);
+  if (!gang.shapes[address].varying() || !ir::needsLock(atomic)) return;
   IRBuilderBase& builder = gang.builder;
   gang.eachLane(
       address, {},
@@ -133,14 +130,14 @@ void requestLines(Gang& gang, const Value* address) {
 }
 
 void updateEachLane(Gang& gang, const AtomicRMWInst& atomic) {
-  requestLines(gang, atomic.getPointerOperand());
+  requestLines(gang, atomic);
   const auto types = ArrayRef(atomic.getType()).take_front(atomic.use_empty() ? 0 : 1).vec();
   const auto results = gang.eachLane(
       {atomic.getPointerOperand(), atomic.getValOperand()}, types,
       [&](ArrayRef<Value*> operands) {
         return Values(types.size(), update(gang, atomic, operands[0], operands[1]));
       },
-      isPrivateSpace(atomic.getPointerAddressSpace()));
+      !ir::needsLock(atomic));
   gang.defineResults(atomic, results);
 }
 
@@ -233,7 +230,7 @@ void widenSwap(Gang& gang, const AtomicCmpXchgInst& swap) {
   IRBuilderBase& builder = gang.builder;
   const unsigned space = swap.getPointerAddressSpace();
   const SmallVector<const Value*> inputs(swap.operands());
-  requestLines(gang, swap.getPointerOperand());
+  requestLines(gang, swap);
   const auto results =
       gang.eachLane(inputs, swap.getType()->subtypes(), [&](ArrayRef<Value*> operands) {
         Value* pointer = pointerTo(gang, operands[0], space);

@@ -30,14 +30,13 @@ void expand(Instruction& load, Value* buffer) {
   IRBuilder<> builder(before);
   Value* wanted =
       builder.CreateFreeze(builder.CreateBitCast(mask, builder.getIntNTy(type->getNumElements())));
+  // With no element wanted, the pointer may be anything. The buffer crosses no page.
+  Value* usual = builder.CreateSelect(builder.CreateIsNotNull(wanted), pointer, buffer);
   Value* in_page =
-      builder.CreateAnd(builder.CreatePtrToInt(pointer, builder.getInt64Ty()), kSmallestPage - 1);
+      builder.CreateAnd(builder.CreatePtrToInt(usual, builder.getInt64Ty()), kSmallestPage - 1);
   Value* crosses = builder.CreateICmpUGT(
       in_page, builder.getInt64(kSmallestPage - (type->getPrimitiveSizeInBits() / 8)));
-  // With no element wanted, the pointer may be anything.
-  Value* wants_some = builder.CreateIsNotNull(wanted);
-  Value* usual = builder.CreateSelect(wants_some, pointer, buffer);
-  builder.CreateCondBr(builder.CreateLogicalAnd(wants_some, crosses), loop, after,
+  builder.CreateCondBr(crosses, loop, after,
                        MDBuilder(load.getContext()).createUnlikelyBranchWeights());
   Value* again = forSetBits(builder, loop, wanted, [&](Value* index, Value* /*rest*/) {
     Type* element = type->getElementType();
@@ -66,7 +65,9 @@ void expandNarrowLoads(Function& function) {
   for (Instruction* load : reverse(loads)) {
     Value*& buffer = buffers[load->getType()];
     if (buffer == nullptr) {
-      buffer = IRBuilder<>(&function.front().front()).CreateAlloca(load->getType());
+      AllocaInst* room = IRBuilder<>(&function.front().front()).CreateAlloca(load->getType());
+      room->setAlignment(Align(PowerOf2Ceil(load->getType()->getPrimitiveSizeInBits() / 8)));
+      buffer = room;
     }
     expand(*load, buffer);
   }

@@ -1,0 +1,104 @@
+#include "translator/gangs/regions/locks.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
+
+#include "translator/abi.h"
+#include "translator/ir/atomics.h"
+#include "translator/ir/intrinsics.h"
+
+namespace heddle::gangs {
+namespace {
+
+using namespace llvm;
+
+// Beyond so many, the added branches would take too long to compile.
+constexpr size_t kMostChanged = 64;
+
+void addToOwnCopy(AtomicRMWInst& sum) {
+  const uint64_t index =
+      mdconst::extract<ConstantInt>(sum.getMetadata(ir::kTallied)->getOperand(0))->getZExtValue();
+  IRBuilder<> builder(sum.getFunction()->front().getTerminator());
+  if (sum.getParent()->isEntryBlock()) builder.SetInsertPoint(&sum);
+  const auto field = [&](size_t offset) {
+    return loadBlockField(builder, offsetof(Block, tallies) + (index * sizeof(Tally)) + offset);
+  };
+  Value* start = field(offsetof(Tally, start));
+  Value* bytes = field(offsetof(Tally, bytes));
+  Value* copy = field(offsetof(Tally, copy));
+  builder.SetInsertPoint(&sum);
+  Value* pointer = sum.getPointerOperand();
+  Value* offset = builder.CreateSub(builder.CreatePtrToInt(pointer, builder.getInt64Ty()), start);
+  Instruction* inside = nullptr;
+  Instruction* outside = nullptr;
+  SplitBlockAndInsertIfThenElse(builder.CreateICmpULT(offset, bytes), sum.getIterator(), &inside,
+                                &outside);
+  sum.moveBefore(outside->getIterator());
+  builder.SetInsertPoint(inside);
+  Value* own = builder.CreateIntToPtr(builder.CreateAdd(copy, offset), pointer->getType());
+  Instruction* twin = builder.Insert(sum.clone());
+  twin->setOperand(0, own);
+  twin->setDebugLoc(sum.getDebugLoc());
+  ir::markUncontended(*twin);
+}
+
+// A relaxed operation that leaves what it found is a load.
+bool mayBeIdle(const Instruction& one) {
+  using Update = AtomicRMWInst;
+  if (const auto* swap = dyn_cast<AtomicCmpXchgInst>(&one))
+    return swap->getSuccessOrdering() == AtomicOrdering::Monotonic;
+  const auto* update = dyn_cast<Update>(&one);
+  return update != nullptr && update->getOrdering() == AtomicOrdering::Monotonic &&
+         is_contained({Update::Min, Update::Max, Update::UMin, Update::UMax, Update::And,
+                       Update::Or, Update::Xchg},
+                      update->getOperation());
+}
+
+void lookFirst(Instruction& atomic) {
+  IRBuilder<> builder(&atomic);
+  Value* operand = atomic.getOperand(1);
+  LoadInst* seen = builder.CreateLoad(operand->getType(), atomic.getOperand(0));
+  seen->setAtomic(AtomicOrdering::Monotonic);
+  const auto* update = dyn_cast<AtomicRMWInst>(&atomic);
+  Value* expected = update == nullptr ? builder.CreateICmpEQ(seen, operand) : builder.getTrue();
+  Value* left = update == nullptr
+                    ? atomic.getOperand(2)
+                    : buildAtomicRMWValue(update->getOperation(), builder, seen, operand);
+  Value* changes = builder.CreateAnd(builder.CreateICmpNE(left, seen), expected);
+  BasicBlock* before = atomic.getParent();
+  Instruction* locked = SplitBlockAndInsertIfThen(changes, atomic.getIterator(), false);
+  BasicBlock* after = atomic.getParent();
+  atomic.moveBefore(locked->getIterator());
+  const auto join = [&](Instruction& result, Value* otherwise) {
+    PHINode* either = PHINode::Create(result.getType(), 2, "", after->begin());
+    result.replaceAllUsesWith(either);
+    either->addIncoming(&result, locked->getParent());
+    either->addIncoming(otherwise, before);
+  };
+  if (update != nullptr) {
+    if (!atomic.use_empty()) join(atomic, seen);
+    return;
+  }
+  for (User* user : atomic.users()) {
+    auto* field = cast<ExtractValueInst>(user);
+    field->moveBefore(locked->getIterator());
+    join(*field, field->getIndices()[0] == 0 ? seen : expected);
+  }
+}
+
+}  // namespace
+
+void avoidLocks(Function& kernel) {
+  SmallVector<Instruction*> found;
+  for (Instruction& one : instructions(kernel)) {
+    if (one.hasMetadata(ir::kTallied) || (mayBeIdle(one) && ir::needsLock(one)))
+      found.push_back(&one);
+  }
+  if (found.size() > kMostChanged) return;
+  for (Instruction* one : found)
+    mayBeIdle(*one) ? lookFirst(*one) : addToOwnCopy(*cast<AtomicRMWInst>(one));
+}
+
+}  // namespace heddle::gangs

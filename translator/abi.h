@@ -71,6 +71,7 @@ struct Block {
   uint64_t device_bytes = 0;
   uint32_t rank = 0;                          // in its cluster, if KernelTraits::uses_cluster
   std::array<Tally, kMostTallies> tallies{};  // in the order of their PointerGuards
+  uint32_t recent_locks = 0;  // a hint that code keeps for itself: see gangs/regions/locks.cpp
 
   // The block's own part of `shared`.
   [[nodiscard]] std::byte* window() const { return shared + (size_t{rank} * kWindowStride); }

@@ -56,8 +56,50 @@ bool mayBeIdle(const Instruction& one) {
                       update->getOperation());
 }
 
+Value* recentLocks(IRBuilderBase& builder) {
+  Value* block =
+      builder.CreatePtrToInt(callIntrinsic(builder, Intrinsic::CurrentBlock), builder.getInt64Ty());
+  return builder.CreateIntToPtr(
+      builder.CreateAdd(block, builder.getInt64(offsetof(Block, recent_locks))),
+      builder.getPtrTy());
+}
+
+// A line that is read and then written travels twice. So where several lanes of a gang look in
+// vain, the next gangs do not look: eight for each further lane.
+constexpr uint32_t kForEachLock = 8;
+constexpr uint32_t kTooManyLocks = 3 * kForEachLock;
+
+Value* isWorthLooking(IRBuilderBase& builder) {
+  Value* cell = recentLocks(builder);
+  Value* count = builder.CreateLoad(builder.getInt32Ty(), cell);
+  Value* is_worth = builder.CreateICmpULT(count, builder.getInt32(kTooManyLocks));
+  builder.CreateStore(builder.CreateSelect(is_worth, builder.getInt32(0),
+                                           builder.CreateSub(count, builder.getInt32(1))),
+                      cell);
+  return is_worth;
+}
+
+void countLock(IRBuilderBase& builder) {
+  ir::markUncontended(*builder.CreateAtomicRMW(AtomicRMWInst::Add, recentLocks(builder),
+                                               builder.getInt32(kForEachLock), {},
+                                               AtomicOrdering::Monotonic));
+}
+
 void lookFirst(Instruction& atomic) {
-  IRBuilder<> builder(&atomic);
+  BasicBlock* before = atomic.getParent();
+  BasicBlock* locked = before->splitBasicBlock(&atomic, "lock");
+  BasicBlock* after = locked->splitBasicBlock(atomic.getNextNode());
+  auto* look = BasicBlock::Create(atomic.getContext(), "look", atomic.getFunction(), locked);
+  auto* in_vain = BasicBlock::Create(atomic.getContext(), "", atomic.getFunction(), locked);
+  before->getTerminator()->eraseFromParent();
+  IRBuilder<> builder(before);
+  builder.CreateCondBr(isWorthLooking(builder), look, locked);
+  builder.SetInsertPoint(in_vain);
+  countLock(builder);
+  builder.CreateBr(locked);
+
+  builder.SetInsertPoint(look);
+  builder.SetCurrentDebugLocation(atomic.getDebugLoc());
   Value* operand = atomic.getOperand(1);
   LoadInst* seen = builder.CreateLoad(operand->getType(), atomic.getOperand(0));
   seen->setAtomic(AtomicOrdering::Monotonic);
@@ -66,24 +108,20 @@ void lookFirst(Instruction& atomic) {
   Value* left = update == nullptr
                     ? atomic.getOperand(2)
                     : buildAtomicRMWValue(update->getOperation(), builder, seen, operand);
-  Value* changes = builder.CreateAnd(builder.CreateICmpNE(left, seen), expected);
-  BasicBlock* before = atomic.getParent();
-  Instruction* locked = SplitBlockAndInsertIfThen(changes, atomic.getIterator(), false);
-  BasicBlock* after = atomic.getParent();
-  atomic.moveBefore(locked->getIterator());
+  builder.CreateCondBr(builder.CreateAnd(builder.CreateICmpNE(left, seen), expected), in_vain,
+                       after);
+
   const auto join = [&](Instruction& result, Value* otherwise) {
+    if (result.use_empty()) return;
     PHINode* either = PHINode::Create(result.getType(), 2, "", after->begin());
     result.replaceAllUsesWith(either);
-    either->addIncoming(&result, locked->getParent());
-    either->addIncoming(otherwise, before);
+    either->addIncoming(&result, locked);
+    either->addIncoming(otherwise, look);
   };
-  if (update != nullptr) {
-    if (!atomic.use_empty()) join(atomic, seen);
-    return;
-  }
+  if (update != nullptr) return join(atomic, seen);
   for (User* user : atomic.users()) {
     auto* field = cast<ExtractValueInst>(user);
-    field->moveBefore(locked->getIterator());
+    field->moveAfter(&atomic);
     join(*field, field->getIndices()[0] == 0 ? seen : expected);
   }
 }

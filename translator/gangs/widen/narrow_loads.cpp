@@ -30,14 +30,19 @@ void expand(Instruction& load, Value* buffer) {
   IRBuilder<> builder(before);
   Value* wanted =
       builder.CreateFreeze(builder.CreateBitCast(mask, builder.getIntNTy(type->getNumElements())));
-  // With no element wanted, the pointer may be anything. The buffer crosses no page.
-  Value* usual = builder.CreateSelect(builder.CreateIsNotNull(wanted), pointer, buffer);
   Value* in_page =
-      builder.CreateAnd(builder.CreatePtrToInt(usual, builder.getInt64Ty()), kSmallestPage - 1);
+      builder.CreateAnd(builder.CreatePtrToInt(pointer, builder.getInt64Ty()), kSmallestPage - 1);
   Value* crosses = builder.CreateICmpUGT(
       in_page, builder.getInt64(kSmallestPage - (type->getPrimitiveSizeInBits() / 8)));
-  builder.CreateCondBr(crosses, loop, after,
+  // With no element wanted, the pointer may be anything.
+  Value* wants_some = builder.CreateIsNotNull(wanted);
+  Value* usual = builder.CreateSelect(wants_some, pointer, buffer);
+  // The mask may be hard to predict, so it is not what the first branch tests.
+  BasicBlock* rare = BasicBlock::Create(load.getContext(), "crosses", after->getParent(), loop);
+  builder.CreateCondBr(crosses, rare, after,
                        MDBuilder(load.getContext()).createUnlikelyBranchWeights());
+  builder.SetInsertPoint(rare);
+  builder.CreateCondBr(wants_some, loop, after);
   Value* again = forSetBits(builder, loop, wanted, [&](Value* index, Value* /*rest*/) {
     Type* element = type->getElementType();
     Value* own =
@@ -47,8 +52,9 @@ void expand(Instruction& load, Value* buffer) {
   builder.CreateCondBr(again, loop, after);
 
   builder.SetInsertPoint(&load);
-  PHINode* source = builder.CreatePHI(pointer->getType(), 2);
+  PHINode* source = builder.CreatePHI(pointer->getType(), 3);
   source->addIncoming(usual, before);
+  source->addIncoming(buffer, rare);
   source->addIncoming(buffer, loop);
   Value* whole = builder.CreateAlignedLoad(type, source, Align(1));
   load.replaceAllUsesWith(builder.CreateSelect(mask, whole, load.getOperand(2)));
@@ -65,9 +71,7 @@ void expandNarrowLoads(Function& function) {
   for (Instruction* load : reverse(loads)) {
     Value*& buffer = buffers[load->getType()];
     if (buffer == nullptr) {
-      AllocaInst* room = IRBuilder<>(&function.front().front()).CreateAlloca(load->getType());
-      room->setAlignment(Align(PowerOf2Ceil(load->getType()->getPrimitiveSizeInBits() / 8)));
-      buffer = room;
+      buffer = IRBuilder<>(&function.front().front()).CreateAlloca(load->getType());
     }
     expand(*load, buffer);
   }

@@ -70,6 +70,7 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   const uint64_t limit = traits.tier == Tier::Threads ? kMostInlinedForThreads : kMostInlined;
   traits.recursive = optimise::planInlining(module, limit) || allocates;
   pipeline.run(module, kInline);
+  if (is_full) optimise::restageTiles(kernel, pipeline);
   if (is_full) optimise::rerollLoops(kernel, pipeline);
   if (is_full) optimise::unrollShortLoops(kernel, pipeline);
   pipeline.finish(Pass::Inline, module);

@@ -25,6 +25,7 @@
 #include "tests/differential/races.h"
 #include "tests/differential/strided.h"
 #include "tests/differential/sums.h"
+#include "tests/differential/tiles.h"
 #include "tests/support/ptx_runner.h"
 #include "translator/base/platform/cpu.h"
 
@@ -77,6 +78,7 @@ const Target& targetOf(uint64_t variant) { return kTargets[variant % kTargets.si
 Generated kernelOf(uint64_t seed, const std::set<unsigned>& omitted = {}) {
   const uint64_t turn = seed / kVariants;
   if (turn % 16 == 5) return generateSums(seed, omitted);
+  if (turn % 16 == 13) return generateTiles(seed, omitted);
   if (turn % 8 == 6) return generateFlat(seed, omitted);
   if (turn % 8 == 7) return generateStrided(seed, omitted);
   return turn % 2 == 0 ? generate(seed, omitted) : generateRaces(seed, omitted);

@@ -112,16 +112,19 @@ llvm::Value* markWholeWarp(llvm::Value* shuffle) {
   return shuffle;
 }
 
+llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer) {
+  llvm::LoadInst* load = builder.CreateLoad(type, pointer);
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                    llvm::MDNode::get(builder.getContext(), {}));
+  return load;
+}
+
 llvm::Value* loadBlockField(llvm::IRBuilderBase& builder, size_t offset) {
   llvm::Type* word = builder.getInt64Ty();
   llvm::Value* block =
       builder.CreatePtrToInt(callIntrinsic(builder, Intrinsic::CurrentBlock), word);
   llvm::Value* field = builder.CreateAdd(block, builder.getInt64(offset));
-  llvm::LoadInst* load =
-      builder.CreateLoad(word, builder.CreateIntToPtr(field, builder.getPtrTy()));
-  load->setMetadata(llvm::LLVMContext::MD_invariant_load,
-                    llvm::MDNode::get(builder.getContext(), {}));
-  return load;
+  return loadInvariant(builder, word, builder.CreateIntToPtr(field, builder.getPtrTy()));
 }
 
 uint64_t constantOperand(const llvm::Instruction& call, unsigned index) {

@@ -12,6 +12,7 @@ class Function;
 class Instruction;
 class IRBuilderBase;
 class Module;
+class Type;
 class Value;
 }  // namespace llvm
 
@@ -73,6 +74,7 @@ llvm::Function* declareCollective(llvm::Module& module, unsigned inputs, unsigne
 
 llvm::CallInst* callIntrinsic(llvm::IRBuilderBase& builder, Intrinsic intrinsic,
                               llvm::ArrayRef<llvm::Value*> arguments = {});
+llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer);
 // A word of 64 bits in the Block that stays the same while it runs.
 llvm::Value* loadBlockField(llvm::IRBuilderBase& builder, size_t offset);
 // 0 if the operand is not a constant.

@@ -54,7 +54,8 @@ void markSmallIndices(llvm::Function& kernel);
 // Returns whether any function is recursive.
 bool planInlining(llvm::Module& module, uint64_t most_instructions);
 
-// These two need and keep LCSSA form.
+// These three need and keep LCSSA form.
+void restageTiles(llvm::Function& kernel, const Pipeline& pipeline);
 void rerollLoops(llvm::Function& kernel, const Pipeline& pipeline);
 void unrollShortLoops(llvm::Function& kernel, const Pipeline& pipeline);
 

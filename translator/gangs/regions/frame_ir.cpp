@@ -17,13 +17,6 @@ llvm::Module& moduleOf(llvm::IRBuilderBase& builder) {
 
 }  // namespace
 
-llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer) {
-  llvm::LoadInst* load = builder.CreateLoad(type, pointer);
-  load->setMetadata(llvm::LLVMContext::MD_invariant_load,
-                    llvm::MDNode::get(builder.getContext(), {}));
-  return load;
-}
-
 void inheritFloatMode(llvm::Function& part, const llvm::Function& whole) {
   const llvm::Attribute mode = whole.getFnAttribute("denormal-fp-math");
   if (mode.isValid()) part.addFnAttr(mode);

@@ -43,8 +43,6 @@ class FrameAllocator {
   uint64_t end_;
 };
 
-llvm::Value* loadInvariant(llvm::IRBuilderBase& builder, llvm::Type* type, llvm::Value* pointer);
-
 // Tells LLVM whether the CPU flushes subnormals while `part` runs: see lower/flushing.h.
 void inheritFloatMode(llvm::Function& part, const llvm::Function& whole);
 

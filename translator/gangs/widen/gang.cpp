@@ -4,6 +4,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "translator/gangs/widen/set_bits.h"
+#include "translator/ir/intrinsics.h"
 #include "translator/ir/verify.h"
 
 namespace heddle::gangs {

@@ -5,6 +5,7 @@
 
 #include "translator/gangs/widen/gang.h"
 #include "translator/ir/flushing.h"
+#include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
 namespace {
@@ -173,9 +174,9 @@ class BoundTest {
     Value* room = builder.CreateSub(wide(gang_.lane(bound_, 0)), wide(gang_.lane(value_, lowest)));
     const auto less = [&](uint64_t bias) {
       Value* count = builder.CreateAdd(room, builder.getInt64(bias));
-      count =
-          builder.CreateBinaryIntrinsic(Intrinsic::smin, count, builder.getInt64(below.size() - 1));
-      count = builder.CreateBinaryIntrinsic(Intrinsic::smax, count, builder.getInt64(0));
+      count = builder.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count,
+                                            builder.getInt64(below.size() - 1));
+      count = builder.CreateBinaryIntrinsic(llvm::Intrinsic::smax, count, builder.getInt64(0));
       Value* entry = builder.CreateGEP(gang_.maskType(), constantTable(gang_, table), count);
       return loadInvariant(builder, gang_.maskType(), entry);
     };

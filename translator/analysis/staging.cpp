@@ -71,6 +71,8 @@ class Tracer {
     for (auto& [place, turns] : visits_) {
       if (!addCopies(*place.first, place.second, turns)) return std::nullopt;
     }
+    copy_if(stores_, std::back_inserter(result_.unreached),
+            [&](Instruction* store) { return !traced_.contains(store); });
     return std::move(result_);
   }
 
@@ -216,7 +218,10 @@ class Tracer {
 ConstantInt* Visit::of(Value* value) {
   auto* instruction = dyn_cast<Instruction>(value);
   if (instruction == nullptr) return dyn_cast<ConstantInt>(value);
-  if (const auto* phi = dyn_cast<PHINode>(value)) return phis_.lookup(phi);
+  if (const auto* phi = dyn_cast<PHINode>(value)) {
+    if (const auto known = phis_.find(phi); known != phis_.end()) return known->second;
+    return phi->getNumIncomingValues() == 1 ? of(phi->getIncomingValue(0)) : nullptr;
+  }
   if (const auto known = values_.find(value); known != values_.end()) return known->second;
   ConstantInt* result = compute(*instruction);
   return values_[value] = result;
@@ -227,7 +232,7 @@ ConstantInt* Visit::compute(Instruction& instruction) {
   const auto intrinsic = intrinsicOf(&instruction);
   if (intrinsic == Intrinsic::ThreadId)
     return ConstantInt::get(type, id_[constantOperand(instruction, 0)]);
-  if (intrinsic == Intrinsic::LinearThreadId) return ConstantInt::get(type, thread);
+  if (intrinsic == Intrinsic::LinearThreadId) return ConstantInt::get(type, thread_);
   if (intrinsic == Intrinsic::SharedVariable) return of(instruction.getOperand(0));
   if (type == nullptr ||
       !isa<BinaryOperator, CastInst, ICmpInst, SelectInst, FreezeInst, MinMaxIntrinsic>(
@@ -243,7 +248,7 @@ ConstantInt* Visit::compute(Instruction& instruction) {
 }
 
 Visit Visit::enter(BasicBlock& to, const BasicBlock* from, const DominatorTree& dominators) {
-  Visit next(id_, thread);
+  Visit next(id_, thread_);
   for (const auto& [phi, value] : phis_) {
     if (dominators.dominates(phi->getParent(), &to)) next.phis_[phi] = value;
   }

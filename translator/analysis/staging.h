@@ -15,7 +15,7 @@ namespace heddle::analysis {
 // One thread at one place in its run.
 class Visit {
  public:
-  Visit(const Dim3& id, uint32_t thread) : thread(thread), id_(id) {}
+  Visit(const Dim3& id, uint32_t thread) : id_(id), thread_(thread) {}
 
   // Null unless the thread's id decides it.
   llvm::ConstantInt* of(llvm::Value* value);
@@ -23,12 +23,11 @@ class Visit {
   [[nodiscard]] Visit enter(llvm::BasicBlock& to, const llvm::BasicBlock* from,
                             const llvm::DominatorTree& dominators);
 
-  uint32_t thread;  // in its block
-
  private:
   llvm::ConstantInt* compute(llvm::Instruction& instruction);
 
   Dim3 id_;
+  uint32_t thread_;  // in its block
   llvm::SmallDenseMap<const llvm::PHINode*, llvm::ConstantInt*, 8> phis_;
   llvm::DenseMap<const llvm::Value*, llvm::ConstantInt*> values_;
 };
@@ -44,7 +43,8 @@ struct Copy {
 struct Staging {
   llvm::SmallPtrSet<const llvm::Instruction*, 32> instructions;
   std::vector<Copy> copies;
-  llvm::SmallPtrSet<llvm::Loop*, 4> loops;  // that have been seen to end
+  llvm::SmallVector<llvm::Instruction*> unreached;  // stores that no thread comes to
+  llvm::SmallPtrSet<llvm::Loop*, 4> loops;          // that have been seen to end
   std::deque<Visit> visits;
 };
 

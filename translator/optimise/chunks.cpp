@@ -45,15 +45,10 @@ std::vector<Run> cut(llvm::ArrayRef<Run> runs, size_t lanes) {
 
 }  // namespace
 
-std::optional<Chunks> cutIntoChunks(llvm::ArrayRef<Column> columns, const Column& threads,
-                                    size_t most_lanes) {
+std::optional<Chunks> cutIntoChunks(llvm::ArrayRef<Column> columns, size_t most_lanes) {
   Chunks best;
   llvm::append_range(best.steps, llvm::map_range(columns, usualStep));
   const std::vector<Run> runs = findRuns(columns, best.steps);
-  const auto splits_vector = [&](const Run& run) {
-    return threads[run.first] % kShortestChunk != 0;
-  };
-  if (2 * llvm::count_if(runs, splits_vector) < std::ssize(runs)) return std::nullopt;
   // A chunk's scalars cost about as much as 16 lanes.
   const auto cost = [](size_t chunks, size_t lanes) { return chunks * (16 + lanes); };
   for (size_t lanes = kShortestChunk; lanes <= most_lanes; lanes *= 2) {
@@ -64,7 +59,9 @@ std::optional<Chunks> cutIntoChunks(llvm::ArrayRef<Column> columns, const Column
     best.all = std::move(chunks);
   }
   constexpr size_t kCostOfGather = 8;  // for each lane, with the arithmetic of its index
-  if (cost(best.all.size(), best.lanes) > kCostOfGather * threads.size()) return std::nullopt;
+  if (cost(best.all.size(), best.lanes) >
+      kCostOfGather * std::max(columns[0].size(), 4 * kShortestChunk))
+    return std::nullopt;
   return best;
 }
 

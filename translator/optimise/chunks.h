@@ -21,11 +21,9 @@ struct Chunks {
   std::vector<int32_t> steps;  // of each column
 };
 
-// None if the threads' own vectors are as good, or if too many lanes would be idle. `threads` has
-// the thread of each visit. A chunk has at most `most_lanes`.
-std::optional<Chunks> cutIntoChunks(llvm::ArrayRef<Column> columns, const Column& threads,
-                                    size_t most_lanes);
-
 inline constexpr size_t kShortestChunk = 8;
+
+// None if too many lanes would be idle. A chunk has at most `most_lanes`.
+std::optional<Chunks> cutIntoChunks(llvm::ArrayRef<Column> columns, size_t most_lanes);
 
 }  // namespace heddle::optimise

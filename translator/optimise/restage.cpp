@@ -5,7 +5,6 @@
 //
 // Which thread stores which cell does not matter. So each such store moves to a loop over chunks,
 // which takes what the thread's id had decided from a table.
-#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -81,7 +80,6 @@ class Body {
   // Stand-ins for the values that thread ids decide, and those values.
   SmallVector<Instruction*> inputs;
   SmallVector<Column> columns;
-  SmallVector<Instruction*> loads;  // the announcements of those that it repeats
 
  private:
   BasicBlock* newBlock() {
@@ -151,9 +149,8 @@ class Body {
       announcement = announcement->getPrevNode();
     if (!staging_.instructions.contains(announcement) ||
         ir::accessOf(announcement)->space != ir::Space::Global || ir::mayBeShared(original) ||
-        is_contained(loads, announcement))
+        !repeated_.insert(announcement).second)
       return refuse(original.getType());
-    loads.push_back(announcement);
     addAccess(*announcement);
     return values_[&original];
   }
@@ -231,6 +228,7 @@ class Body {
   const Facts& facts_;
   IRBuilder<> builder_;
   DenseMap<const Value*, Value*> values_;
+  SmallPtrSet<const Instruction*, 4> repeated_;  // the announcements of loads
   DenseMap<std::pair<BasicBlock*, BasicBlock*>, Value*> reached_;
 };
 
@@ -259,14 +257,18 @@ void addLoop(const Body& body, Chunks chunks, Instruction& barrier, uint32_t thr
   Value* thread = callIntrinsic(builder, Intrinsic::LinearThreadId);
   Value* lane = builder.CreateAnd(thread, chunks.lanes - 1);
   Value* own = builder.CreateLShr(thread, Log2_64(chunks.lanes));
-  Value* count = builder.getInt32(chunks.all.size());
   BasicBlock* header = block();
+  BasicBlock* look_up = block();
   BasicBlock* latch = block();
-  builder.CreateCondBr(builder.CreateICmpULT(own, count), header, after);
-  before->getTerminator()->eraseFromParent();
+  before->getTerminator()->setSuccessor(0, header);
 
   builder.SetInsertPoint(header);
-  PHINode* chunk = builder.CreatePHI(own->getType(), 2);
+  PHINode* first = builder.CreatePHI(own->getType(), 2);
+  Value* chunk = builder.CreateAdd(first, own);
+  Value* count = builder.getInt32(chunks.all.size());
+  builder.CreateCondBr(builder.CreateICmpULT(chunk, count), look_up, latch);
+
+  builder.SetInsertPoint(look_up);
   Type* address = builder.getInt64Ty();
   Value* row = builder.CreateMul(builder.CreateZExt(chunk, address),
                                  builder.getInt64(4 * (1 + body.columns.size())));
@@ -291,15 +293,19 @@ void addLoop(const Body& body, Chunks chunks, Instruction& barrier, uint32_t thr
   BranchInst::Create(latch, body.blocks.back());
 
   builder.SetInsertPoint(latch);
-  Value* next = builder.CreateAdd(chunk, builder.getInt32(threads / chunks.lanes));
+  Value* next = builder.CreateAdd(first, builder.getInt32(threads / chunks.lanes));
   builder.CreateCondBr(builder.CreateICmpULT(next, count), header, after);
-  chunk->addIncoming(own, before);
-  chunk->addIncoming(next, latch);
+  first->addIncoming(builder.getInt32(0), before);
+  first->addIncoming(next, latch);
+}
+
+void eraseStore(Instruction* announcement) {
+  for (Instruction* store : partsOf(*announcement)) store->eraseFromParent();
+  announcement->eraseFromParent();
 }
 
 // An announcement would outlive its loads, and keep their addresses and their checks.
-void dropLeftovers(Function& kernel, const SmallSetVector<Instruction*, 8>& loads,
-                   const Pipeline& pipeline) {
+void dropLeftovers(Function& kernel, ArrayRef<Instruction*> loads, const Pipeline& pipeline) {
   pipeline.run(kernel, "adce");
   for (Instruction* announcement : loads) {
     if (partsOf(*announcement).empty()) announcement->eraseFromParent();
@@ -320,11 +326,10 @@ void restage(Instruction& barrier, ArrayRef<Instruction*> stores, const Pipeline
       block[0] % (2 * kShortestChunk) == 0 ? 2 * kShortestChunk : kShortestChunk;
   std::vector<std::tuple<const Copy*, std::unique_ptr<Body>, Chunks>> moved;
   for (const Copy& copy : staging->copies) {
+    if (!dividesIndex(copy.announcements)) continue;
     auto body = std::make_unique<Body>(copy, *staging, facts);
-    Column threads;
-    for (const Visit* visit : copy.visits) threads.push_back(static_cast<int32_t>(visit->thread));
     auto chunks = body->is_whole && !body->columns.empty()
-                      ? cutIntoChunks(body->columns, threads, most_lanes)
+                      ? cutIntoChunks(body->columns, most_lanes)
                       : std::nullopt;
     if (chunks) {
       moved.emplace_back(&copy, std::move(body), std::move(*chunks));
@@ -334,16 +339,18 @@ void restage(Instruction& barrier, ArrayRef<Instruction*> stores, const Pipeline
     }
   }
   if (moved.empty()) return;
+  SmallVector<Instruction*> loads;
+  for (Instruction& one : instructions(kernel)) {
+    const auto access = ir::accessOf(&one);
+    if (access && access->space == ir::Space::Global && staging->instructions.contains(&one))
+      loads.push_back(&one);
+  }
   for (Loop* loop : staging->loops) addStringMetadataToLoop(loop, "llvm.loop.mustprogress", 1);
-  SmallSetVector<Instruction*, 8> loads;
   for (const auto& [copy, body, chunks] : moved) {
     addLoop(*body, chunks, barrier, block[0] * block[1] * block[2]);
-    loads.insert_range(body->loads);
-    for (Instruction* announcement : copy->announcements) {
-      for (Instruction* store : partsOf(*announcement)) store->eraseFromParent();
-      announcement->eraseFromParent();
-    }
+    for_each(copy->announcements, eraseStore);
   }
+  for_each(staging->unreached, eraseStore);
   dropLeftovers(kernel, loads, pipeline);
 }
 

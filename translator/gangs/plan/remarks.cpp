@@ -12,6 +12,7 @@
 #include "translator/gangs/plan/plan.h"
 #include "translator/gangs/plan/width.h"
 #include "translator/instrument/debug/place.h"
+#include "translator/ir/atomics.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::gangs {
@@ -106,7 +107,7 @@ std::string describe(const Instruction& access, const GangPlan& gang, Activity a
                                            : "",
                  stores                  ? "store"
                  : isa<LoadInst>(access) ? "load"
-                                         : "atomic",
+                                         : space == ir::kHostSpace && !ir::needsLock(access) ? "atomic on the worker's own sums" : "atomic",
                  testsOf(access, plan), formOf(plan, stores), why.empty() ? "" : ", because ", why);
 }
 

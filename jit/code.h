@@ -91,6 +91,8 @@ class Code {
   std::function<CodeResult(FailedGuards)> unguarded;
   // Set in place of `entry` if the first launch failed the guards. It makes the code that has one.
   std::function<CodeResult()> deferred;
+  // Set in place of `entry` if the kernel has selectors. It gives the code for a launch.
+  std::function<CodeResult(const Launch&)> selected;
   // Set if this code only screens a launch for `heddle check`. It gives the code that reports.
   std::function<CodeResult()> reporting;
   size_t bytes = 0;                       // of its object file

@@ -62,9 +62,10 @@ struct Specialisation {
   bool foreign = false;
   bool aliased = false;
   bool tall = false;
-  bool quick = false;       // the code may be slow, if that makes it quick to compile
-  Pass show = Pass::None;   // the one whose result people want to read
-  std::vector<Size> sizes;  // that the code is fitted to
+  bool quick = false;           // the code may be slow, if that makes it quick to compile
+  Pass show = Pass::None;       // the one whose result people want to read
+  std::vector<Size> selection;  // the values of its Selectors that the code is for
+  std::vector<Size> sizes;      // that the code is fitted to
   // With those sizes, an output of this many bytes does not stay in the cache. 0 if none is to
   // count as such.
   uint64_t cache_bytes = 0;

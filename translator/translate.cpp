@@ -58,6 +58,8 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   llvm::Function& kernel = *module.getFunction(ir::kKernelName);
   const bool is_full =
       traits.tier == Tier::Vector && specialisation.tool == Tool::None && !specialisation.quick;
+  if (!specialisation.selection.empty())
+    optimise::fitToSizes(kernel, specialisation.selection, traits);
   if (!specialisation.sizes.empty()) {
     optimise::fitToSizes(kernel, specialisation.sizes, traits);
   } else if (is_full) {
@@ -210,6 +212,14 @@ Result<lower::Lowered> lowerFor(const ptx::Program& program, const ptx::Kernel& 
                                 const Specialisation& specialisation, llvm::LLVMContext& context) {
   return lower::lowerKernel(program, kernel, context, !needsThreads(specialisation),
                             specialisation.tool, specialisation.show == Pass::Plan);
+}
+
+Selectors findSelectors(const ptx::Kernel& kernel, const std::byte* parameters,
+                        lower::Lowered& lowered, const target::Target& target) {
+  std::string shown;
+  optimise::Pipeline(target, Specialisation(), shown).run(*lowered.module, kToSsa);
+  return optimise::findSelectors(*lowered.module->getFunction(ir::kKernelName),
+                                 {.parameter_bytes = kernel.parameter_bytes}, parameters);
 }
 
 Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,

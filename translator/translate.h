@@ -7,6 +7,7 @@
 #include "translator/abi.h"
 #include "translator/base/result.h"
 #include "translator/ptx/program.h"
+#include "translator/selectors.h"
 #include "translator/specialisation.h"
 
 namespace llvm {
@@ -34,6 +35,10 @@ struct Translation {
 // The first step, which finds every error that the PTX can cause.
 Result<lower::Lowered> lowerFor(const ptx::Program& program, const ptx::Kernel& kernel,
                                 const Specialisation& specialisation, llvm::LLVMContext& context);
+
+// By the parameters of some launch. It leaves `lowered` fit for the other steps.
+Selectors findSelectors(const ptx::Kernel& kernel, const std::byte* parameters,
+                        lower::Lowered& lowered, const target::Target& target);
 
 // The other steps.
 Result<Translation> translate(const ptx::Program& program, const ptx::Kernel& kernel,

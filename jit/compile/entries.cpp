@@ -47,6 +47,12 @@ Result<std::shared_ptr<CheckedKernel>> checkFirst(const Engine& engine, const pt
   return onCompilerStack([&] { return engine.check(program, kernel, specialisation); });
 }
 
+Result<Selectors> findSelectors(const ptx::Kernel& kernel, const std::byte* parameters,
+                                CheckedKernel& checked) {
+  return onCompilerStack(
+      [&] { return Result<Selectors>(checked.findSelectors(kernel, parameters)); });
+}
+
 std::string pack(const Compiled& compiled) {
   return std::string(reinterpret_cast<const char*>(&compiled.traits), sizeof(KernelTraits)) +
          compiled.output;

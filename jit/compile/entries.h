@@ -18,6 +18,8 @@ Result<Compiled> compile(const Engine& engine, const ptx::Program& program,
 Result<std::shared_ptr<CheckedKernel>> checkFirst(const Engine& engine, const ptx::Program& program,
                                                   const ptx::Kernel& kernel,
                                                   const Specialisation& specialisation);
+Result<Selectors> findSelectors(const ptx::Kernel& kernel, const std::byte* parameters,
+                                CheckedKernel& checked);
 
 std::string pack(const Compiled& compiled);
 CodeResult unpack(const Engine& engine, const ptx::Kernel& kernel, std::string_view entry,

@@ -13,6 +13,7 @@
 #include "jit/compile/imports.h"
 #include "jit/compile/open_engine.h"
 #include "jit/compile/promotion.h"
+#include "jit/compile/selections.h"
 #include "jit/compile/source.h"
 #include "jit/compile/tuning.h"
 #include "jit/compile/variants.h"
@@ -47,14 +48,16 @@ void writePtx(Source& source, const std::string& folder) {
 std::string describe(const Specialisation& specialisation) {
   // A field that is added to Specialisation must be added to the cache's key.
   const auto& [block, force_threads, gang_width, vector_lanes, verify, large, tool, foreign,
-               aliased, tall, quick, show, sizes, cache_bytes] = specialisation;
+               aliased, tall, quick, show, selection, sizes, cache_bytes] = specialisation;
   std::ostringstream text;
   text << block[0] << ' ' << block[1] << ' ' << block[2] << ' ' << force_threads << ' '
        << gang_width << ' ' << vector_lanes << ' ' << verify << ' ' << large << ' '
        << static_cast<int>(tool) << ' ' << foreign << ' ' << aliased << ' ' << tall << ' ' << quick
        << ' ' << static_cast<int>(show) << ' ' << cache_bytes;
-  for (const auto& [field, value] : sizes) {
-    text << ' ' << field.offset << ':' << field.bytes << ':' << field.of_grid << '=' << value;
+  for (const Sizes* list : {&selection, &sizes}) {
+    text << ';';
+    for (const auto& [field, value] : *list)
+      text << ' ' << field.offset << ':' << field.bytes << ':' << field.of_grid << '=' << value;
   }
   return text.str();
 }
@@ -65,6 +68,7 @@ std::string describe(const Specialisation& specialisation, Tier tier) {
       specialisation.quick ? "quick code" : std::string(nameOf(tier)) + " tier";
   return "(block " + std::to_string(block[0]) + "x" + std::to_string(block[1]) + "x" +
          std::to_string(block[2]) + ", " + kind +
+         (specialisation.selection.empty() ? "" : ", selected") +
          (specialisation.sizes.empty() ? ")" : ", fitted)");
 }
 
@@ -96,6 +100,14 @@ struct Order {
     return {engine, position, kernel, failed.appliedTo(specialisation), sample};
   }
   [[nodiscard]] Order forAnyLaunch() const { return {engine, position, kernel, specialisation}; }
+  [[nodiscard]] bool maySelect() const {
+    return sample != nullptr && settings().tune && !specialisation.force_threads;
+  }
+  [[nodiscard]] Order forSelection(const Sizes& selection) const {
+    Order other = *this;
+    other.specialisation.selection = selection;
+    return other;
+  }
   // Under `heddle check`, the quick code is the checker's and the full code is the screen's.
   [[nodiscard]] Order forQuickCode() const {
     Order other = forAnyLaunch();
@@ -327,16 +339,19 @@ struct Library::State : std::enable_shared_from_this<State> {
     const auto to_full = std::make_shared<TimedPromotion>(
         order.kernel.name, cost,
         TimedPromotion::Source{
-            fullCodeMaker(order),
+            whileLoaded([order](State& state) { return state.makeSelectable(order); }),
             std::bind_front(keepValue<Promotion::Duration>, noteKey(order, "time")),
             keptTime(order)});
     if ((*plain)->traits.tier == Tier::Vector || !own.specialisation.quick) {
       return promoted(plain, own, to_full);
     }
-    const auto make_vectors =
-        whileLoaded([next = order.forQuickVectorCode(), to_full](State& state) {
-          return state.promoted(state.compileNew(next), next, to_full);
-        });
+    // A selection's full code is as quick to make as this step.
+    const auto make_vectors = whileLoaded([order, to_full](State& state) {
+      std::shared_ptr<CheckedKernel> checked;
+      if (auto selected = state.makeSelected(order, checked)) return *selected;
+      const Order next = order.forQuickVectorCode();
+      return state.promoted(state.compileNew(next, checked), next, to_full);
+    });
     return promoted(
         plain, own,
         std::make_shared<StepwisePromotion>(order.kernel.name, cost, make_vectors, to_full));
@@ -369,6 +384,62 @@ struct Library::State : std::enable_shared_from_this<State> {
     return whileLoaded([order](State& state) { return state.makeFull(order); });
   }
 
+  // Stands for all selections, of which the order's own has this code.
+  CodeResult selecting(const Selectors& selectors, const Order& order, const CodeResult& first) {
+    if (!first) return first;
+    const auto make = whileLoaded([](State& state, const Order& own) {
+      const auto stored = state.recall(own, /*may_be_quick=*/false);
+      return stored ? *stored : state.makeFull(own);
+    });
+    const auto selections = std::make_shared<Selections>(
+        selectors, order.specialisation.selection, first,
+        [make, order](const Sizes& selection, const std::byte* parameters) {
+          Order own = order.forSelection(selection);
+          own.sample = std::make_shared<SampleArguments>(
+              std::span(parameters, order.kernel.parameter_bytes));
+          return std::bind_front(make, own);
+        });
+    auto code = std::make_shared<Code>(order.kernel.name, (*first)->traits);
+    code->selected = [selections, name = order.kernel.name](const Launch& launch) {
+      return awaitCode(selections->find(launch.parameters), name);
+    };
+    return {std::move(code)};
+  }
+
+  // The full code of the order's selection. None unless the kernel has selectors. `checked` is left
+  // for another compilation then.
+  std::optional<CodeResult> makeSelected(const Order& order,
+                                         std::shared_ptr<CheckedKernel>& checked) {
+    constexpr size_t kShortestWithSelectors = 1000;  // instructions
+    if (!order.maySelect()) return std::nullopt;
+    const auto kernel = checked != nullptr ? checked : check(order);
+    if (!kernel) return kernel.error();
+    checked = *kernel;
+    if (checked->instructions < kShortestWithSelectors) return std::nullopt;
+    const auto selectors = findSelectors(order.kernel, order.sample->parameters(), *checked);
+    if (!selectors) return selectors.error();
+    if (selectors->affordable == 0) return std::nullopt;
+    keepValue(noteKey(order, "selectors"), *selectors);
+    const Order own = order.forSelection(selectionIn(order.sample->parameters(), *selectors));
+    return selecting(*selectors, own, makeFull(own, checked));
+  }
+
+  CodeResult makeSelectable(const Order& order, std::shared_ptr<CheckedKernel> checked = nullptr) {
+    const auto selected = makeSelected(order, checked);
+    return selected ? *selected : makeFull(order, checked);
+  }
+
+  std::optional<CodeResult> recallSelectable(const Order& order, bool may_be_quick) {
+    if (const auto selectors = order.maySelect()
+                                   ? recallValue<Selectors>(noteKey(order, "selectors"))
+                                   : std::nullopt) {
+      const Order own = order.forSelection(selectionIn(order.sample->parameters(), *selectors));
+      if (const auto first = recall(own, /*may_be_quick=*/false))
+        return selecting(*selectors, own, *first);
+    }
+    return recall(order, may_be_quick);
+  }
+
   // The best code that an earlier run has left, if any.
   std::optional<CodeResult> recall(const Order& order, bool may_be_quick) {
     if (const auto full = fromDisk(order)) return complete(full, order.forAnyLaunch());
@@ -384,12 +455,16 @@ struct Library::State : std::enable_shared_from_this<State> {
     return std::nullopt;
   }
 
-  // Finds the errors that the compilation would meet, and starts it.
-  Result<uint32_t> checkAndStart(Variant& variant, const Order& order, bool may_be_quick) {
+  Result<std::shared_ptr<CheckedKernel>> check(const Order& order) {
     const auto program = source->program();
     if (!program) return program.error();
-    const auto checked = checkFirst(order.engine, **program, (*program)->kernels()[order.position],
-                                    order.specialisation);
+    return checkFirst(order.engine, **program, (*program)->kernels()[order.position],
+                      order.specialisation);
+  }
+
+  // Finds the errors that the compilation would meet, and starts it.
+  Result<uint32_t> checkAndStart(Variant& variant, const Order& order, bool may_be_quick) {
+    const auto checked = check(order);
     if (!checked) return checked.error();
     if (auto error = missingBody(order.kernel, (*checked)->instructions, source->target())) {
       return *error;
@@ -401,7 +476,7 @@ struct Library::State : std::enable_shared_from_this<State> {
         std::make_shared<Compilation>(whileLoaded([order, quick, begun = *checked](State& state) {
           const Order own = order.forQuickCode();
           return quick ? state.promotable(state.compileNew(own, begun), own, order)
-                       : state.makeFull(order, begun);
+                       : state.makeSelectable(order, begun);
         }));
     variant.compilation->start();
     return (*checked)->footprint.static_shared_bytes;
@@ -413,7 +488,7 @@ struct Library::State : std::enable_shared_from_this<State> {
     Variant variant{order.specialisation, order.kernel.name};
     may_be_quick = may_be_quick && !wait && allowsQuickCode(order.specialisation) &&
                    keptTime(order) != TimedPromotion::kHot;
-    const auto stored = recall(order, may_be_quick);
+    const auto stored = recallSelectable(order, may_be_quick);
     if (stored || wait) {
       variant.compilation = stored ? std::make_shared<Compilation>(*stored)
                                    : std::make_shared<Compilation>(fullCodeMaker(order));

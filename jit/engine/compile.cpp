@@ -20,11 +20,6 @@
 namespace heddle::jit {
 namespace {
 
-struct LoweredKernel : CheckedKernel {
-  std::unique_ptr<llvm::LLVMContext> context = std::make_unique<llvm::LLVMContext>();
-  lower::Lowered lowered;
-};
-
 // Making a target's tables takes as long as compiling a small kernel, so idle ones are kept.
 class Targets {
  public:
@@ -54,6 +49,18 @@ class Targets {
 
   std::mutex mutex_;
   std::multimap<std::pair<std::string, llvm::CodeGenOptLevel>, Owner> idle_;
+};
+
+struct LoweredKernel : CheckedKernel {
+  Selectors findSelectors(const ptx::Kernel& kernel, const std::byte* parameters) override {
+    Targets::Owner target = Targets::take("", llvm::CodeGenOptLevel::Default);
+    const Selectors found = heddle::findSelectors(kernel, parameters, lowered, *target);
+    Targets::giveBack("", std::move(target));
+    return found;
+  }
+
+  std::unique_ptr<llvm::LLVMContext> context = std::make_unique<llvm::LLVMContext>();
+  lower::Lowered lowered;
 };
 
 // LLVM would end the process otherwise.

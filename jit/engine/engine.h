@@ -27,6 +27,7 @@ struct Compiled {
 // A kernel whose PTX has been found free of errors, and is ready to be compiled once.
 struct CheckedKernel {
   virtual ~CheckedKernel() = default;
+  virtual Selectors findSelectors(const ptx::Kernel& kernel, const std::byte* parameters) = 0;
 
   ptx::Footprint footprint;
   size_t instructions = 0;  // of PTX

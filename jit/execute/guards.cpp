@@ -79,8 +79,10 @@ FailedGuards checkGuards(const Guards& guards, const Launch& launch) {
 
 Result<const Code*> codeFor(const Code& code, const Launch& launch) {
   const auto failed = checkGuards(code.traits.guards, launch);
-  if (!failed && !code.deferred) return &code;
-  const auto other = failed ? code.unguarded(failed) : code.deferred();
+  if (!failed && !code.deferred && !code.selected) return &code;
+  const auto other = code.selected ? code.selected(launch)
+                     : failed      ? code.unguarded(failed)
+                                   : code.deferred();
   return other ? codeFor(**other, launch) : other.error();
 }
 

@@ -13,8 +13,8 @@ namespace heddle::jit {
 FailedGuards checkGuards(const Guards& guards, const Launch& launch);
 // See PointerGuard.
 bool argumentsAreApart(const Guards& guards, const Launch& launch);
-// The code, or else a more general variant whose guards the launch passes. That may have to be
-// compiled first. The library keeps it.
+// The code, or else the variant for the launch's selection, or one whose guards it passes. That may
+// have to be compiled first. The library keeps it.
 Result<const Code*> codeFor(const Code& code, const Launch& launch);
 
 // The arguments of one launch, and the allocations that they lay in then. Later launches of a
@@ -24,6 +24,7 @@ class SampleArguments {
   explicit SampleArguments(std::span<const std::byte> parameters);
 
   [[nodiscard]] FailedGuards check(const Guards& guards) const;
+  [[nodiscard]] const std::byte* parameters() const { return parameters_.data(); }
 
  private:
   std::vector<std::byte> parameters_;

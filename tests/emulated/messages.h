@@ -53,10 +53,10 @@ bool receive(FILE* from, List& list) {
 // Whether `pass` holds for each field of a Specialisation, in turn.
 bool forEachField(auto& specialisation, const auto& pass) {
   auto& [block, force_threads, gang_width, vector_lanes, verify, large, tool, foreign, aliased,
-         tall, quick, show, sizes, cache_bytes] = specialisation;
+         tall, quick, show, selection, sizes, cache_bytes] = specialisation;
   return std::apply([&](auto&... fields) { return (pass(fields) && ...); },
                     std::tie(block, force_threads, gang_width, vector_lanes, verify, large, tool,
-                             foreign, aliased, tall, quick, show, sizes, cache_bytes));
+                             foreign, aliased, tall, quick, show, selection, sizes, cache_bytes));
 }
 
 }  // namespace heddle::test

@@ -1,6 +1,8 @@
 #include "translator/analysis/expressions.h"
 
+#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "translator/analysis/shape.h"
@@ -120,6 +122,20 @@ Expression Algebra::extend(const Expression& narrow, Expression wide) const {
 }
 
 unsigned bitsOf(const Type* type) { return type->isIntegerTy() ? type->getIntegerBitWidth() : 64; }
+
+ConstantInt* foldOperands(Instruction& instruction, function_ref<ConstantInt*(Value*)> value_of) {
+  if (!instruction.getType()->isIntegerTy() ||
+      !isa<BinaryOperator, CastInst, ICmpInst, SelectInst, FreezeInst, MinMaxIntrinsic>(
+          instruction))
+    return nullptr;
+  SmallVector<Constant*, 3> operands;
+  for (Value* operand : instruction.operands()) {
+    operands.push_back(isa<Function>(operand) ? cast<Constant>(operand) : value_of(operand));
+    if (operands.back() == nullptr) return nullptr;
+  }
+  return dyn_cast_or_null<ConstantInt>(
+      ConstantFoldInstOperands(&instruction, operands, instruction.getDataLayout()));
+}
 
 bool isPure(const Instruction& instruction) {
   return instruction.hasMetadata(LLVMContext::MD_invariant_load) ||

@@ -89,4 +89,8 @@ unsigned bitsOf(const llvm::Type* type);
 // Whether its result depends on its operands alone, and it has no effect.
 bool isPure(const llvm::Instruction& instruction);
 
+// The result of integer arithmetic, given its operands. Null for anything else, or if one is null.
+llvm::ConstantInt* foldOperands(llvm::Instruction& instruction,
+                                llvm::function_ref<llvm::ConstantInt*(llvm::Value*)> value_of);
+
 }  // namespace heddle::analysis

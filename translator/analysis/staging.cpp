@@ -2,9 +2,7 @@
 
 #include <llvm/ADT/BitVector.h>
 #include <llvm/ADT/MapVector.h>
-#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/PostDominators.h>
-#include <llvm/IR/IntrinsicInst.h>
 
 #include <map>
 
@@ -234,17 +232,7 @@ ConstantInt* Visit::compute(Instruction& instruction) {
     return ConstantInt::get(type, id_[constantOperand(instruction, 0)]);
   if (intrinsic == Intrinsic::LinearThreadId) return ConstantInt::get(type, thread_);
   if (intrinsic == Intrinsic::SharedVariable) return of(instruction.getOperand(0));
-  if (type == nullptr ||
-      !isa<BinaryOperator, CastInst, ICmpInst, SelectInst, FreezeInst, MinMaxIntrinsic>(
-          instruction))
-    return nullptr;
-  SmallVector<Constant*, 3> operands;
-  for (Value* operand : instruction.operands()) {
-    operands.push_back(isa<Function>(operand) ? cast<Constant>(operand) : of(operand));
-    if (operands.back() == nullptr) return nullptr;
-  }
-  return dyn_cast_or_null<ConstantInt>(
-      ConstantFoldInstOperands(&instruction, operands, instruction.getDataLayout()));
+  return foldOperands(instruction, [&](Value* operand) { return of(operand); });
 }
 
 Visit Visit::enter(BasicBlock& to, const BasicBlock* from, const DominatorTree& dominators) {

@@ -4,9 +4,11 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "translator/selectors.h"
 #include "translator/specialisation.h"
 #include "translator/target/target.h"
 
@@ -43,7 +45,10 @@ class Pipeline {
 // Folds the block's size, and gives thread and block ids their ranges.
 void specialise(llvm::Module& module, const Specialisation& specialisation);
 
-// These three need the kernel's registers promoted.
+// These need the kernel's registers promoted.
+std::optional<SizeField> sizeReadBy(const llvm::Instruction& load, const KernelTraits& traits);
+Selectors findSelectors(llvm::Function& kernel, const KernelTraits& traits,
+                        const std::byte* parameters);
 void shortenLadders(llvm::Function& kernel, KernelTraits& traits);
 void findSizes(const llvm::Function& kernel, KernelTraits& traits);
 void fitToSizes(llvm::Function& kernel, llvm::ArrayRef<Size> sizes, const KernelTraits& traits);

@@ -14,6 +14,10 @@ namespace {
 
 using namespace llvm;
 
+bool holdsFloat(const Instruction& load) { return all_of(load.users(), IsaPred<BitCastInst>); }
+
+}  // namespace
+
 std::optional<SizeField> sizeReadBy(const Instruction& load, const KernelTraits& traits) {
   if (!load.getType()->isIntegerTy()) return std::nullopt;
   const auto bytes = static_cast<uint16_t>(load.getType()->getIntegerBitWidth() / 8);
@@ -27,10 +31,6 @@ std::optional<SizeField> sizeReadBy(const Instruction& load, const KernelTraits&
   }
   return SizeField{static_cast<uint32_t>(*offset), bytes};
 }
-
-bool holdsFloat(const Instruction& load) { return all_of(load.users(), IsaPred<BitCastInst>); }
-
-}  // namespace
 
 // The grid bounds the blocks' ids even where it is not read.
 void findSizes(const Function& kernel, KernelTraits& traits) {

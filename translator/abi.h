@@ -52,7 +52,7 @@ struct Launch {
 };
 
 // Where a worker gathers its additions to some bytes of an array: see optimise/tallies.h.
-struct Tally {
+struct TallyWindow {
   uint64_t start = 0;
   uint64_t bytes = 0;
   uint64_t copy = 0;
@@ -69,8 +69,8 @@ struct Block {
   // The range that holds device memory.
   uint64_t device_start = 0;
   uint64_t device_bytes = 0;
-  uint32_t rank = 0;                          // in its cluster, if KernelTraits::uses_cluster
-  std::array<Tally, kMostTallies> tallies{};  // in the order of their PointerGuards
+  uint32_t rank = 0;                                // in its cluster, if KernelTraits::uses_cluster
+  std::array<TallyWindow, kMostTallies> tallies{};  // in the order of their PointerGuards
   uint32_t recent_locks = 0;  // a hint that code keeps for itself: see gangs/regions/locks.cpp
 
   // The block's own part of `shared`.

@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 constexpr size_t kMostCases = 8;
 constexpr unsigned kMostTrials = 4;
 constexpr size_t kMostKept = 16;
+constexpr auto kLeastPatience = 20ms;
 // Timing a launch that is shorter would show, so only one in so many is timed.
 constexpr auto kShortLaunch = 10us;
 constexpr int kShortLaunchesForEachTimed = 16;
@@ -174,10 +175,21 @@ void Fitter::count(bool fitted, Duration took) {
   if (const auto wins = fittedCodeWins(trial.tally, trial.spent)) endTrial(*wins);
 }
 
+// After a clear gain, others are likely too, and it is known what they cost.
+void Fitter::reward() {
+  constexpr double kClearGain = 0.75;
+  if (trial_->tally.ratio() > kClearGain || kept_.size() >= kMostKept) return;
+  ++trials_left_;
+  patience_ = std::clamp<Duration>(2 * trial_->code->compile_time, kLeastPatience,
+                                   std::max<Duration>(patience_ / 2, kLeastPatience));
+}
+
 void Fitter::endTrial(bool keeps) {
   if (keeps) {
+    std::erase_if(cases_, [&](const Case& one) { return one.sizes == trial_->sizes; });
     kept_.push_front({trial_->sizes, trial_->code});
     has_code_ = true;
+    reward();
     std::vector<Sizes> newest;
     for (const Fitted& one : kept_ | std::views::take(kMostKept)) newest.push_back(one.sizes);
     source_.defer([keep = source_.keep, newest] { keep(newest); });

@@ -33,7 +33,8 @@ class Fitter final : public LaunchChooser {
     std::function<void(std::function<void()>)> defer;
   };
 
-  // The first case gets its code once it has run for `patience`. Each further one waits longer.
+  // The first case gets its code once it has run for `patience`. Each further one waits longer,
+  // unless the last has gained much.
   Fitter(const KernelTraits& traits, Duration patience, Source source);
 
   Turn choose(const Launch& launch) override;
@@ -66,6 +67,7 @@ class Fitter final : public LaunchChooser {
   void leaveOpen(const std::vector<SizeField>& fields);
   void order(Case& hot);
   void count(bool fitted, Duration took);
+  void reward();
   void endTrial(bool keeps);
 
   const Source source_;

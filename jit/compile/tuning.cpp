@@ -15,6 +15,13 @@ Tuner::Duration patienceFor(Tuner::Duration compile_time) {
   return std::min<Tuner::Duration>(2 * compile_time, seconds(2));
 }
 
+// Fitted code tends to compile several times as fast as the general code, and the more so the more
+// it gains.
+Fitter::Duration patienceForFitting(Fitter::Duration compile_time) {
+  return compile_time == Fitter::Duration::zero() ? patienceFor(compile_time)
+                                                  : patienceFor(compile_time / 4);
+}
+
 // Each list ends with an empty size.
 std::vector<Sizes> recallSizes(const std::string& key) {
   const std::string stored = key.empty() ? "" : DiskCache().load(key).value_or("");
@@ -49,7 +56,7 @@ std::shared_ptr<const Code> withFitter(const Code& general, const std::string& c
     keepSizes(cache_key, lists);
   };
   code->fitter =
-      std::make_shared<Fitter>(general.traits, patienceFor(general.compile_time),
+      std::make_shared<Fitter>(general.traits, patienceForFitting(general.compile_time),
                                Fitter::Source{recallSizes(cache_key), std::move(cached),
                                               std::move(compiled), keep, runInBackground});
   return code;

@@ -84,6 +84,17 @@ TEST(Fitter, CompilesOnlyAFewVersions) {
   EXPECT_EQ(model.kept.size(), 4);
 }
 
+TEST(Fitter, CompilesMoreVersionsWhileEachGainsMuch) {
+  Model model;
+  model.fitted_time = 3ms;
+  for (uint64_t width = 0; width < 30; ++width) {
+    for (int i = 0; i < 20; ++i) model.launch(width);
+  }
+  EXPECT_EQ(model.kept.size(), 16);
+  EXPECT_LT(model.compiled.size(), 20);
+  EXPECT_THAT(model.kept, testing::Each(testing::SizeIs(2)));
+}
+
 TEST(Fitter, StartsWithWhatTheCacheStillHas) {
   for (const bool is_there : {true, false}) {
     Model model({{{kWidth, 56}}});

@@ -23,11 +23,12 @@ void addToOwnCopy(AtomicRMWInst& sum) {
   IRBuilder<> builder(sum.getFunction()->front().getTerminator());
   if (sum.getParent()->isEntryBlock()) builder.SetInsertPoint(&sum);
   const auto field = [&](size_t offset) {
-    return loadBlockField(builder, offsetof(Block, tallies) + (index * sizeof(Tally)) + offset);
+    return loadBlockField(builder,
+                          offsetof(Block, tallies) + (index * sizeof(TallyWindow)) + offset);
   };
-  Value* start = field(offsetof(Tally, start));
-  Value* bytes = field(offsetof(Tally, bytes));
-  Value* copy = field(offsetof(Tally, copy));
+  Value* start = field(offsetof(TallyWindow, start));
+  Value* bytes = field(offsetof(TallyWindow, bytes));
+  Value* copy = field(offsetof(TallyWindow, copy));
   builder.SetInsertPoint(&sum);
   Value* pointer = sum.getPointerOperand();
   Value* offset = builder.CreateSub(builder.CreatePtrToInt(pointer, builder.getInt64Ty()), start);

@@ -61,7 +61,7 @@ TEST(Selections, EachValueGetsItsOwnCodeUntilThereAreTooMany) {
     Kernel kernel;
     const jit::Code* first = kernel.launch(3);
     const jit::Code* whole = kernel.launch(1000);
-    EXPECT_LT(4 * first->bytes, whole->bytes);
+    EXPECT_GT(whole->bytes, first->bytes + (size_t{kArms} * kSteps));
     EXPECT_NE(kernel.launch(4), first);
     for (uint64_t tag = 0; tag <= kArms; ++tag) kernel.launch(tag);
     EXPECT_EQ(kernel.launch(kArms - 1), whole);

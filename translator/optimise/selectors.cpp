@@ -106,8 +106,6 @@ Selectors findSelectors(Function& kernel, const KernelTraits& traits, const std:
   const size_t left =
       whole - kernel.getInstructionCount() +
       survey.cut([&](SizeField field) { return is_contained(selectors.fields, field); }).left;
-    errs() << "SEL " << kernel.getParent()->getName().take_front(90) << " " << whole << " " << left
-           << " " << count << "\n";
   // The time to compile grows faster than the code.
   selectors.affordable = std::min(2 * whole / left, kMostSelections);
   return count != 0 && whole >= kSharesLeft * left ? selectors : Selectors{};

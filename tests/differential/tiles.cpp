@@ -44,6 +44,7 @@ class TileWriter : Writer {
     DataBound,
     OwnValue,
     Carries,
+    Divides,
     Flaws
   };
 
@@ -144,6 +145,13 @@ class TileWriter : Writer {
     const Text pixel = word("mad.lo.s32", {y, "40", x});
     emit("ld.global" + any({"", ".nc"}) + ".u" + number(8 * bytes_),
          {value, "[" + wide("mad.wide.s32", {pixel, number(bytes_), "%memory"}) + "]"});
+    if (flaw_ == Divides) {
+      const Text zero = word("sub.s32", {"%a", number(kArgumentA)});
+      const Text skip = fresh("L");
+      jumpIf(test("eq.u32", {zero, "0"}), skip);
+      emit("cvt.u64.u32", {value, word("div.u32", {"%b", zero})});
+      place(skip);
+    }
     if (flaw_ == Carries) emit("add.s32", {"%v1", "%v1", word("cvt.u32.u64", {value})});
     const Text term = flaw_ == WritesSource ? word("ld.global.u32", {own(kOwnWords)})
                       : flaw_ == OwnValue || flaw_ == Carries ? variable()

@@ -5,6 +5,7 @@
 //
 // Which thread stores which cell does not matter. So each such store moves to a loop over chunks,
 // which takes what the thread's id had decided from a table.
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -219,6 +220,10 @@ class Body {
     if (auto* own = dyn_cast<LoadInst>(&original)) return load(*own);
     if (!isPure(original) ||
         (isa<CallInst>(original) && !isa<IntrinsicInst>(original) && !is_uniform))
+      return refuse(original.getType());
+    // A branch may be all that keeps a divisor from being zero.
+    if (original.isIntDivRem() && !isSafeToSpeculativelyExecute(&original) &&
+        !facts_.flow.dominators().dominates(original.getParent(), copy_.block))
       return refuse(original.getType());
     return repeat(original);
   }

@@ -67,7 +67,7 @@ class Steps {
   }
 
   Value* ofCounter(PHINode& phi) {
-    if (loop_ == nullptr || phi.getParent() != loop_->getHeader()) return nullptr;
+    if (phi.getParent() != loop_->getHeader()) return nullptr;
     Value* total = zero();
     for (Value* link = phi.getIncomingValueForBlock(loop_->getLoopLatch()); link != &phi;) {
       auto* next = dyn_cast<BinaryOperator>(link);
@@ -80,20 +80,44 @@ class Steps {
     return total;
   }
 
+  // Of values that a branch chooses between, as the sums over each possible number of axes.
+  Value* ofChoice(PHINode& phi) {
+    Value* step = nullptr;
+    for (Value* input : phi.incoming_values()) {
+      auto* own = dyn_cast_or_null<ConstantInt>(of(input));
+      if (own != nullptr && (step == nullptr || step == zero())) step = own;
+    }
+    return step;
+  }
+
+  // What most lanes gain over their neighbours, most blocks gain over theirs: a quotient nothing,
+  // and a remainder as much as its dividend.
+  Value* ofLikely(Instruction& instruction) {
+    const int64_t own = shapes_[&instruction].step(1);
+    if (own == 0) return zero();
+    for (Value* operand : instruction.operands()) {
+      const int64_t theirs = shapes_[operand].varying() ? 0 : shapes_[operand].step(1);
+      if (theirs != 0 && own % theirs == 0)
+        return times(of(operand), builder_.getInt64(own / theirs));
+    }
+    return nullptr;
+  }
+
   Value* compute(Instruction& instruction) {
-    if (auto* phi = dyn_cast<PHINode>(&instruction)) return ofCounter(*phi);
+    if (auto* phi = dyn_cast<PHINode>(&instruction))
+      return loop_ != nullptr ? ofCounter(*phi) : ofChoice(*phi);
+    if (shapes_.isAssumed(instruction)) return ofLikely(instruction);
     if (intrinsicOf(&instruction) == Intrinsic::BlockId) {
       const bool along_x = cast<Constant>(instruction.getOperand(0))->isNullValue();
       return builder_.getInt64(along_x && loop_ == nullptr ? 1 : 0);
     }
-    if (instruction.mayReadOrWriteMemory() &&
-        !instruction.hasMetadata(LLVMContext::MD_invariant_load)) {
-      return nullptr;
-    }
+    if (instruction.mayReadOrWriteMemory() && !isa<LoadInst>(instruction)) return nullptr;
     if (all_of(instruction.operands(), [&](Value* one) { return of(one) == zero(); }))
       return zero();
     Value* a = instruction.getOperand(0);
     if (isa<SExtInst, ZExtInst, TruncInst, IntToPtrInst, FreezeInst>(instruction)) return of(a);
+    if (isa<SelectInst>(instruction) && of(a) == zero())
+      return of(instruction.getOperand(isa<Constant>(instruction.getOperand(1)) ? 2 : 1));
     if (!isa<BinaryOperator, MinMaxIntrinsic>(instruction)) return nullptr;
     Value* b = instruction.getOperand(1);
     if (isa<MinMaxIntrinsic>(instruction)) return sum(of(a), of(b));  // a clamp has a fixed bound

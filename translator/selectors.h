@@ -21,7 +21,7 @@ struct Selectors {
 // A selector with a large value is more likely a length or a pointer, and is left open.
 inline std::optional<Size> selectorIn(const std::byte* parameters, SizeField field) {
   constexpr uint64_t kLargestValue = 255;
-  if (field.of_grid != 0 || field.bytes == 0) return std::nullopt;
+  if (field.home != SizeField::Home::Parameters || field.bytes == 0) return std::nullopt;
   Size size{field};
   std::memcpy(&size.value, parameters + field.offset, field.bytes);
   return size.value <= kLargestValue ? std::optional(size) : std::nullopt;

@@ -1,9 +1,10 @@
 #include "jit/compile/fitter.h"
 
 #include <algorithm>
-#include <cstring>
 #include <ranges>
 #include <set>
+
+#include "jit/execute/guards.h"
 
 namespace heddle::jit {
 namespace {
@@ -19,17 +20,15 @@ constexpr auto kShortLaunch = 10us;
 constexpr int kShortLaunchesForEachTimed = 16;
 constexpr auto kShortestGainer = 2us;  // most of a shorter launch's time is not the kernel's
 
-bool has(const Launch& launch, const Sizes& sizes) {
-  return std::ranges::all_of(sizes, [&](Size size) { return sizeIn(launch, size.field) == size; });
-}
-
 // A null pointer passes for a size, and is worth knowing too.
 bool isPointer(const Size& size) {
   const auto number = static_cast<int64_t>(size.value);
   return number < INT32_MIN || number > UINT32_MAX;
 }
 
-bool saysLittle(const Size& size) { return size.field.of_grid != 0 && size.value == 1; }
+bool saysLittle(const Size& size) {
+  return size.field.home == SizeField::Home::Grid && size.value == 1;
+}
 
 // The fields that take the most values. All cases have the same ones.
 template <class Cases>
@@ -56,16 +55,9 @@ std::optional<bool> fittedCodeWins(const Tally& tally, Fitter::Duration spent) {
 
 }  // namespace
 
-Size sizeIn(const Launch& launch, SizeField field) {
-  const std::byte* start =
-      field.of_grid != 0 ? reinterpret_cast<const std::byte*>(&launch.grid) : launch.parameters;
-  Size size{field};
-  std::memcpy(&size.value, start + field.offset, field.bytes);
-  return size;
-}
-
 Fitter::Fitter(const KernelTraits& traits, Duration patience, Source source)
     : source_(std::move(source)),
+      guards_(traits.guards),
       has_code_(!source_.kept.empty()),
       patience_(patience),
       trials_left_(kMostTrials),
@@ -89,6 +81,11 @@ LaunchChooser::Turn Fitter::choose(const Launch& launch) {
   return {.is_timed = true, .may_tune = caseOf(launch).is_tried && trial_ == nullptr};
 }
 
+bool Fitter::has(const Launch& launch, const Sizes& sizes) const {
+  return std::ranges::all_of(
+      sizes, [&](Size size) { return sizeIn(guards_, launch, size.field) == size; });
+}
+
 const Code* Fitter::keptFor(const Launch& launch) {
   const auto found =
       std::ranges::find_if(kept_, [&](const Fitted& one) { return has(launch, one.sizes); });
@@ -106,7 +103,8 @@ Fitter::Case& Fitter::caseOf(const Launch& launch) {
   Case fresh;
   std::vector<SizeField> pointers;
   for (const SizeField field : fields_) {
-    if (isPointer(fresh.sizes.emplace_back(sizeIn(launch, field)))) pointers.push_back(field);
+    if (isPointer(fresh.sizes.emplace_back(sizeIn(guards_, launch, field))))
+      pointers.push_back(field);
   }
   cases_.push_back(std::move(fresh));
   if (pointers.empty() && cases_.size() <= kMostCases) return cases_.back();

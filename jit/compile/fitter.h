@@ -19,8 +19,6 @@ namespace heddle::jit {
 
 using Sizes = std::vector<Size>;
 
-Size sizeIn(const Launch& launch, SizeField field);
-
 class Fitter final : public LaunchChooser {
  public:
   using MakeCode = std::function<std::shared_ptr<const Code>(const Sizes&)>;  // null if it fails
@@ -62,6 +60,7 @@ class Fitter final : public LaunchChooser {
     Tally tally;
   };
 
+  [[nodiscard]] bool has(const Launch& launch, const Sizes& sizes) const;
   const Code* keptFor(const Launch& launch);
   Case& caseOf(const Launch& launch);
   void leaveOpen(const std::vector<SizeField>& fields);
@@ -71,6 +70,7 @@ class Fitter final : public LaunchChooser {
   void endTrial(bool keeps);
 
   const Source source_;
+  const Guards guards_;
   std::atomic<bool> has_code_;
   std::atomic<int> untimed_ = 0;  // launches to come
 

@@ -57,7 +57,7 @@ std::string describe(const Specialisation& specialisation) {
   for (const Sizes* list : {&selection, &sizes}) {
     text << ';';
     for (const auto& [field, value] : *list)
-      text << ' ' << field.offset << ':' << field.bytes << ':' << field.of_grid << '=' << value;
+      text << ' ' << std::bit_cast<uint64_t>(field) << '=' << value;
   }
   return text.str();
 }

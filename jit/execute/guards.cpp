@@ -73,6 +73,31 @@ bool argumentsAreApart(const Guards& guards, const Launch& launch) {
   return areApart(guards, launch.parameters, idOfAllocation);
 }
 
+Size sizeIn(const Guards& guards, const Launch& launch, SizeField field) {
+  using enum SizeField::Home;
+  const std::byte* start =
+      field.home == Grid ? reinterpret_cast<const std::byte*>(&launch.grid) : launch.parameters;
+  if (field.home == Constant || field.home == Pointee) {
+    const uint64_t address = field.home == Pointee
+                                 ? wordAt(launch.parameters + field.base)
+                                 : launch.variables[field.base / sizeof(uint64_t)];
+    const AllocationFacts home = allocationAt(address);
+    const auto may_write = [&](const PointerGuard& guard) {
+      const uint64_t target = guard.written ? wordAt(launch.parameters + guard.offset) : 0;
+      const uint64_t allocation = target != 0 ? idOfAllocation(target) : ~home.id;
+      return allocation == 0 || allocation == home.id;
+    };
+    if (home.room < uint64_t{field.offset} + field.bytes ||
+        (field.home == Pointee && std::ranges::any_of(guards.all(), may_write))) {
+      return {field, kUnknownSize};
+    }
+    start = std::bit_cast<const std::byte*>(address);
+  }
+  Size size{field};
+  std::memcpy(&size.value, start + field.offset, field.bytes);
+  return size;
+}
+
 FailedGuards checkGuards(const Guards& guards, const Launch& launch) {
   return failuresOf(guards, launch.parameters, idOfAllocation);
 }

@@ -13,6 +13,10 @@ namespace heddle::jit {
 FailedGuards checkGuards(const Guards& guards, const Launch& launch);
 // See PointerGuard.
 bool argumentsAreApart(const Guards& guards, const Launch& launch);
+// No size has this value. It stands for one in memory that is not the device's own, or that the
+// launch may write.
+inline constexpr uint64_t kUnknownSize = uint64_t{1} << 63;
+Size sizeIn(const Guards& guards, const Launch& launch, SizeField field);
 // The code, or else the variant for the launch's selection, or one whose guards it passes. That may
 // have to be compiled first. The library keeps it.
 Result<const Code*> codeFor(const Code& code, const Launch& launch);

@@ -216,6 +216,7 @@ void compare(const std::string& ptx, const std::vector<unsigned>& variants, unsi
     progress().variant = variant;
     Config config = configOf(variant);
     config.fitted = variant < kVariants && (ptx.size() + variant) % 3 == 0;
+    config.fits_memory = heading.other && heading.blocks > 1;
     expectSame(execute(runner, heading, config), expected,
                config.fitted ? "the threads tier, unlike fitted code" : "the threads tier");
   }

@@ -53,8 +53,8 @@ class SumWriter : Writer {
         case 0: return when(depth > 0, [&] { branch(depth - 1); });
         case 1: return when(depth > 0, [&] { loop(depth - 1); });
         case 2 ... 3: return when(true, [&] { repeatable(); });
-        case 4 ... 5: return when(!is_wide_, [&] { addToOwnWord(); });
-        default: return when(true, [&] { add(); });
+        case 4 ... 5: return when(!is_wide_ && !holds_sizes_, [&] { addToOwnWord(); });
+        default: return when(true, [&] { holds_sizes_ ? readSize() : add(); });
       }
     });
   }
@@ -90,11 +90,31 @@ class SumWriter : Writer {
     if (flaw_ == UsesOld) absorb(old);
     if (flaw_ == ReadsBack) absorb(word("ld.global.u32", {at("%other", "%g", 4, kOwnWords)}));
     if (aliased_) absorb(word("ld.global.u32", {at("%memory", "%g", 4, kLastPage + kOwnWords)}));
-    if (flaw_ != KeepsPointer) return;
-    // All threads leave the same pointer there.
+    if (flaw_ == KeepsPointer)
+      absorb(word("ld.global.u32", {at(keptPointer(), "%g", 4, kOwnWords)}));
+  }
+
+  // All threads leave the same pointer there.
+  Text keptPointer() {
     const Text slot = at("%memory", "0", 8, kResults + kPageBytes - 8);
     emit("st.global.u64", {slot, "%other"});
-    absorb(word("ld.global.u32", {at(wide("ld.global.u64", {slot}), "%g", 4, kOwnWords)}));
+    return wide("ld.global.u64", {slot});
+  }
+
+  // Fitted code may hold a fixed cell as a constant, unless its one reader changes it first.
+  void readSize() {
+    const uint32_t thread = below(64);
+    const uint32_t cell = kOwnWords + 4 * thread;
+    const Text skip = fresh("L");
+    jumpUnless(test("eq.u32", {"%g", number(thread)}), skip);
+    if (aliased_ || flaw_ == ReadsBack || flaw_ == KeepsPointer) {
+      const Text base = aliased_ ? "%memory" : flaw_ == ReadsBack ? "%other" : keptPointer();
+      emit(any({"st.global.u32", "red.global.add.u32"}),
+           {at(base, "%g", 4, kOwnWords + (aliased_ ? kLastPage : 0)), variable()});
+    }
+    absorb(
+        word(any({"ld.global.u32", "ld.global.s8", "ld.u16"}), {"[%other+" + number(cell) + "]"}));
+    place(skip);
   }
 
   // Each kind has its own cells. Which thread changes one is open, but not how many do.
@@ -115,6 +135,7 @@ class SumWriter : Writer {
   const uint32_t flaw_ = below(size_t{2} * Flaws);
   const bool aliased_ = oneIn(5);
   const bool is_wide_ = oneIn(4);
+  const bool holds_sizes_ = oneIn(4);
 };
 
 }  // namespace

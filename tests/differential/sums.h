@@ -1,5 +1,6 @@
 // Random kernels of atomics in global memory. Many only add to their fourth argument, and the
-// others differ in one place from what lets each worker keep its own sums.
+// others differ in one place from what lets each worker keep its own sums. In some, that argument
+// holds sizes instead.
 #pragma once
 
 #include "tests/differential/generator.h"

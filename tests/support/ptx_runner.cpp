@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "jit/compile/fitter.h"
+#include "jit/execute/guards.h"
 #include "jit/memory/ranges.h"
 
 namespace heddle::test {
@@ -20,13 +21,21 @@ std::byte* allocate(std::vector<std::byte>& storage, size_t bytes, size_t alignm
 
 jit::Sizes sizesOf(const Launch& launch, std::span<const ptx::Parameter> parameters) {
   jit::Sizes sizes;
-  for (const uint32_t side : {0, 1, 2}) sizes.push_back(jit::sizeIn(launch, gridSide(side)));
+  for (const uint32_t side : {0, 1, 2}) sizes.push_back(jit::sizeIn({}, launch, gridSide(side)));
   for (const ptx::Parameter& one : parameters) {
     if (one.size != 4 && one.size != 8) continue;
-    const Size size = jit::sizeIn(launch, {one.offset, static_cast<uint16_t>(one.size)});
+    const Size size = jit::sizeIn({}, launch, {one.offset, static_cast<uint8_t>(one.size)});
     if (size.value <= UINT32_MAX) sizes.push_back(size);
   }
   return sizes;
+}
+
+void addStoredSizes(jit::Sizes& sizes, const Launch& launch, const KernelTraits& traits) {
+  for (const SizeField field : traits.sizes) {
+    if (field.home != SizeField::Home::Constant && field.home != SizeField::Home::Pointee) continue;
+    const Size size = jit::sizeIn(traits.guards, launch, field);
+    if (size.value != jit::kUnknownSize) sizes.push_back(size);
+  }
 }
 
 }  // namespace
@@ -95,7 +104,13 @@ Outcome PtxRunner::runWithBytes(std::string_view kernel, const Config& config,
                       .variables = addresses_.data(),
                       .cluster = config.cluster};
   if (config.fitted) {
-    specialisation.sizes = sizesOf(launch, parameters);
+    jit::Sizes sizes = sizesOf(launch, parameters);
+    if (config.fits_memory) {
+      const auto general = library_->code(**found, specialisation);
+      if (!general) return {.error = general.error()};
+      addStoredSizes(sizes, launch, jit::traitsOf(**general));
+    }
+    specialisation.sizes = std::move(sizes);
     specialisation.cache_bytes = 1;
   }
   const auto code = library_->code(**found, specialisation);

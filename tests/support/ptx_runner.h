@@ -39,6 +39,8 @@ struct Config {
   // To the grid, and to the arguments of 4 or 8 bytes that fit in 4. Any output then counts as
   // large.
   bool fitted = false;
+  // Then also to the integers in memory that its general code names.
+  bool fits_memory = false;
 
   [[nodiscard]] Specialisation specialisation() const {
     return {.block = block,

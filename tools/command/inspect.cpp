@@ -37,8 +37,7 @@ Result<std::vector<Size>> sizesOf(const ptx::Kernel& kernel, const InspectOption
                    "it has no integer argument at position " + std::to_string(position)};
     }
     const ptx::Parameter& parameter = kernel.parameters[position];
-    Size& size =
-        sizes.emplace_back(Size{{parameter.offset, static_cast<uint16_t>(parameter.size)}});
+    Size& size = sizes.emplace_back(Size{{parameter.offset, static_cast<uint8_t>(parameter.size)}});
     std::memcpy(&size.value, &value, parameter.size);
     const unsigned bits = 8 * parameter.size;
     if (bits < 64 && value >> bits != 0 && value >> (bits - 1) != -1) {

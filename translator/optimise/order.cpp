@@ -16,6 +16,7 @@
 #include "translator/ir/contract.h"
 #include "translator/ir/intrinsics.h"
 #include "translator/ir/routines.h"
+#include "translator/optimise/passes.h"
 #include "translator/optimise/tallies.h"
 #include "translator/optimise/unchanged.h"
 
@@ -294,8 +295,9 @@ void orderAccesses(Module& module, const ModuleEffects& effects,
   const bool aliased = specialisation.aliased || !guardArguments(module, effects, traits);
   const bool gathers_sums =
       traits.tier == Tier::Vector && specialisation.tool == Tool::None && !specialisation.quick;
+  Function& kernel = *module.getFunction(ir::kKernelName);
+  if (aliased || !changesOnlyArguments(kernel, effects)) forgetPointees(traits);
   if (!aliased) {
-    Function& kernel = *module.getFunction(ir::kKernelName);
     traits.free_dimensions = findFreeDimensions(kernel, effects);
     markUnchangedLoads(kernel, effects, traits.guards);
     if (gathers_sums) markTallies(kernel, effects, traits.guards);
@@ -305,7 +307,7 @@ void orderAccesses(Module& module, const ModuleEffects& effects,
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     Placer& placer = placers.emplace_back(function, effects, specialisation.block);
-    if (gathers_sums && function.getName() == StringRef(ir::kKernelName)) {
+    if (gathers_sums && &function == &kernel) {
       placer.meetAtCounters(specialisation.block);
     }
     if (const auto scope = placer.cover(aliased)) reached[&function] = *scope;

@@ -51,6 +51,8 @@ Selectors findSelectors(llvm::Function& kernel, const KernelTraits& traits,
                         const std::byte* parameters);
 void shortenLadders(llvm::Function& kernel, KernelTraits& traits);
 void findSizes(const llvm::Function& kernel, KernelTraits& traits);
+// For a kernel during which they could change, other than through an argument that it writes.
+void forgetPointees(KernelTraits& traits);
 void fitToSizes(llvm::Function& kernel, llvm::ArrayRef<Size> sizes, const KernelTraits& traits);
 // Finds the indices that those sizes keep far from their wrap: see kSmallIndex.
 void markSmallIndices(llvm::Function& kernel);
@@ -64,10 +66,11 @@ void restageTiles(llvm::Function& kernel, const Pipeline& pipeline);
 void rerollLoops(llvm::Function& kernel, const Pipeline& pipeline);
 void unrollShortLoops(llvm::Function& kernel, const Pipeline& pipeline);
 
-// These three leave dead code behind. The last says whether it has changed anything.
+// These four leave dead code behind. The last two say whether they have changed anything.
 void chooseHints(llvm::Module& module, bool keeps_fragments, bool keeps_odd_fmas);
 void dropNeedlessFlushes(llvm::Module& module);
 bool foldSigns(llvm::Function& kernel);
+bool findQuotients(llvm::Function& kernel);
 
 // Puts a Yield in each loop that may wait for another thread's store, or a call of heddle_relax
 // where a barrier lets the block's other threads run anyway. Returns whether such a loop may wait

@@ -54,7 +54,7 @@ double threadsOf(const Specialisation& specialisation) {
   const auto [x, y, z] = specialisation.block;
   double threads = x * y * z;
   for (const Size& size : specialisation.sizes) {
-    if (size.field.of_grid != 0) threads *= static_cast<double>(size.value);
+    if (size.field.home == SizeField::Home::Grid) threads *= static_cast<double>(size.value);
   }
   return threads;
 }

@@ -3,6 +3,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "translator/ir/contract.h"
 #include "translator/ir/intrinsics.h"
 
 namespace heddle::optimise {
@@ -34,7 +35,22 @@ bool readsUnchanged(const Effects& access, const Guards& guards) {
   return !access.objects.empty() && all_of(access.objects, is_only_read);
 }
 
+// Whether it may learn that someone else has written memory meanwhile.
+bool mayAcquire(const Instruction& instruction) {
+  if (isa<AtomicRMWInst, AtomicCmpXchgInst, LoadInst>(instruction) && instruction.isAtomic()) {
+    return !instruction.use_empty() &&
+           !ir::isPrivateSpace(instruction.getOperand(0)->getType()->getPointerAddressSpace());
+  }
+  return isa<FenceInst>(instruction);
+}
+
 }  // namespace
+
+bool changesOnlyArguments(const Function& kernel, const ModuleEffects& effects) {
+  return none_of(instructions(kernel), [&](const Instruction& one) {
+    return writesElsewhere(one, effects) || mayAcquire(one);
+  });
+}
 
 void markUnchangedLoads(Function& kernel, const ModuleEffects& effects, const Guards& guards) {
   if (any_of(instructions(kernel),

@@ -6,6 +6,9 @@
 
 namespace heddle::optimise {
 
+// Whether the kernel sees global memory change only where it writes through its own arguments.
+bool changesOnlyArguments(const llvm::Function& kernel, const analysis::ModuleEffects& effects);
+
 // The kernel must be at ir::Stage::Announced, and `guards` say which arguments it writes through.
 void markUnchangedLoads(llvm::Function& kernel, const analysis::ModuleEffects& effects,
                         const Guards& guards);

@@ -90,13 +90,15 @@ Result<> simplify(llvm::Module& module, const optimise::Pipeline& pipeline, Kern
   const bool hurries = specialisation.quick && traits.tier == Tier::Threads;
   pipeline.run(module, hurries ? kQuickScalar : kScalar);
   if (traits.tier == Tier::Vector && !specialisation.quick) {
-    if (optimise::foldSigns(kernel)) pipeline.run(module, kScalar);
+    const bool had_signs = optimise::foldSigns(kernel);
+    if (optimise::findQuotients(kernel) || had_signs) pipeline.run(module, kScalar);
     optimise::dropNeedlessFlushes(module);
     if (!specialisation.sizes.empty()) optimise::markSmallIndices(kernel);
   }
   if (specialisation.tool == Tool::Check && !screens) check::tabulateSites(module);
   pipeline.finish(Pass::Simplify, module);
   traits.waits_on_memory = optimise::markSpinLoops(module);
+  if (traits.waits_on_memory) optimise::forgetPointees(traits);
   pipeline.finish(Pass::SpinLoops, module);
   return specialisation.verify ? ir::verify(module, ir::Stage::Ordered) : Result<>();
 }

@@ -1,6 +1,7 @@
 #include "tests/differential/flat.h"
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "tests/support/ptx_runner.h"
@@ -25,12 +26,13 @@ class FlatGenerator : FlatWriter {
 
  private:
   bool tryStatement() {
-    switch (below(16)) {
+    switch (below(20)) {
       case 0 ... 6: return when(true, [&] { convolve(); });
       case 7 ... 8: return when(true, [&] { readShifted(); });
       case 9 ... 11: return when(true, [&] { combineFields(); });
       case 12 ... 13: return when(!std::exchange(has_mapped_, true), [&] { mapPairs(); });
       case 14: return when(oneIn(6), [&] { copyAtLength(); });
+      case 15 ... 18: return when(true, [&] { divideAtTheEnds(); });
       default:
         return when(true, [&] { emit("red.global.add.u32", {wordAt(Counters, "%g"), "1"}); });
     }
@@ -48,11 +50,42 @@ class FlatGenerator : FlatWriter {
   }
 
   Text quotient(const Text& dividend, uint32_t divisor) {
-    if (!oneIn(4))
-      return word(any({"div.s32", "div.u32"}),
-                  {dividend, oneIn(4) ? number(divisor) : argument(divisor)});
-    return word("shr.u32",
-                {word("mul.hi.u32", {dividend, number((uint64_t{1} << 33) / divisor + 1)}), "1"});
+    if (oneIn(3)) return quotientByProduct(dividend, divisor);
+    return word(any({"div.s32", "div.u32"}),
+                {dividend, oneIn(4) ? number(divisor) : argument(divisor)});
+  }
+
+  // As compilers and libraries spell it, often with a factor that is too coarse for the dividend.
+  Text quotientByProduct(const Text& dividend, uint32_t divisor) {
+    const uint32_t form = below(5);
+    const uint32_t bits = std::bit_width(divisor - 1);
+    const uint32_t shift = form < 2 ? bits : oneIn(2) ? bits - 1 : below(bits);
+    const uint32_t factor = (uint64_t{1} << (32 + shift)) / divisor + pick({1U, 1U, 1U, 0U, 2U});
+    const Text known = oneIn(4) ? argument(factor) : number(factor);
+    if (form == 2) {
+      const Text product = wide("mul.wide.u32", {dividend, known});
+      return word("cvt.u32.u64", {wide("shr.u64", {product, number(32 + shift)})});
+    }
+    Text high = word(form == 3 ? "mul.hi.s32" : "mul.hi.u32", {dividend, known});
+    if (form == 0) {
+      const Text half = word("shr.u32", {word("sub.s32", {dividend, high}), "1"});
+      return word("shr.u32", {word("add.s32", {half, high}), number(shift - 1)});
+    }
+    if (form == 1 || (form == 3 && factor > INT32_MAX)) high = word("add.s32", {high, dividend});
+    if (form != 3) return word("shr.u32", {high, number(shift)});
+    const Text floor = word("shr.s32", {high, number(shift)});
+    return oneIn(6) ? floor
+                    : word("add.s32", {floor, word("shr.u32", {any({high, dividend}), "31"})});
+  }
+
+  // Such a quotient errs first at the ends of the dividend's range.
+  void divideAtTheEnds() {
+    const Text unused = number(oneIn(3) ? below(3) : below(14));
+    const Text near = word("mad.lo.s32", {"%g", any({"1", "-1"}), any({"0", "0x80000000"})});
+    const Text lifted = word(
+        "add.s32", {word("shl.b32", {near, unused}), word("shl.b32", {argument(below(2)), "31"})});
+    const Text dividend = word(any({"shr.u32", "shr.u32", "shr.s32"}), {lifted, unused});
+    absorb(quotientByProduct(dividend, pick({3U, 6U, 7U, 14U, 19U, 25U, 56U, 63U})));
   }
 
   // The index is taken apart into rows, which may be much shorter than a gang, for a loop.

@@ -22,6 +22,7 @@ void replace(llvm::CallInst& call, llvm::Value* value) {
 void limit(llvm::CallInst& call, uint64_t end) {
   if (end == 1) return replace(call, llvm::ConstantInt::get(call.getType(), 0));
   call.addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, end)));
+  call.addRetAttr(llvm::Attribute::NoUndef);  // or LLVM would hide the range behind a freeze
 }
 
 void specialise(llvm::CallInst& call, Intrinsic intrinsic, const Specialisation& specialisation) {

@@ -19,14 +19,14 @@ bool touchesPrivateMemory(const Instruction& instruction) {
          (address != nullptr && isPrivateSpace(address->getType()->getPointerAddressSpace()));
 }
 
-// Whether some value, such as a lane's number, is regular only because gangs are aligned.
-bool countsOnAlignment(const Flow& flow, GangOptions options, const Assumptions& assumed) {
-  const ShapeAnalysis cut(flow, lanesOf(options, {}, &assumed));
-  options.cuts = false;
-  const ShapeAnalysis aligned(flow, lanesOf(options));
-  return any_of(instructions(flow.order().front()->getParent()), [&](const Instruction& one) {
-    return trackedBits(one.getType()) > 1 && !aligned[&one].varying() &&
-           (cut[&one].varying() || cut.isAssumed(one));
+// Whether some value, such as a lane's number, is regular only because gangs are aligned. A
+// quotient does not count: a cut at the end of its row serves as well.
+bool countsOnAlignment(const Function& region, const ShapeAnalysis& aligned,
+                       const ShapeAnalysis& cut) {
+  return any_of(instructions(region), [&](const Instruction& one) {
+    return trackedBits(one.getType()) > 1 && !one.isIntDivRem() && !aligned[&one].varying() &&
+           (cut[&one].varying() || cut.isAssumed(one)) &&
+           none_of(one.operands(), [&](const Value* operand) { return cut[operand].varying(); });
   });
 }
 
@@ -39,18 +39,20 @@ bool suitsCuts(Function& region, const Layout& layout, bool may_wrap) {
   }
   const Flow flow(region);
   if (flow.loops().empty()) return false;
-  const GangOptions options{
-      .width = kWarpSize, .lanes = layout.lanes, .may_wrap = may_wrap, .cuts = true};
+  GangOptions options{.width = kWarpSize, .lanes = layout.lanes, .may_wrap = may_wrap};
+  const ShapeAnalysis aligned(flow, lanesOf(options));
+  options.cuts = true;
   const Assumptions assumed = findUsefulAssumptions(region, options);
   const BlockSet too_late = blocksAfterEffects(flow);
   BlockSet headers;
   for (const Loop* loop : flow.loops().getLoopsInPreorder()) headers.insert(loop->getHeader());
   const BlockSet before_loops = blocksReaching(headers);
   const auto may_cut = [&](const Instruction* one) {
-    return isa<BinaryOperator>(one) && before_loops.contains(one->getParent()) &&
-           !too_late.contains(one->getParent());
+    return isa<BinaryOperator>(one) && aligned[one].varying() &&
+           before_loops.contains(one->getParent()) && !too_late.contains(one->getParent());
   };
-  return any_of(make_first_range(assumed), may_cut) && !countsOnAlignment(flow, options, assumed);
+  return any_of(make_first_range(assumed), may_cut) &&
+         !countsOnAlignment(region, aligned, ShapeAnalysis(flow, lanesOf(options, {}, &assumed)));
 }
 
 void allowCuts(GangOptions& options, const Layout& layout, bool is_fixed) {

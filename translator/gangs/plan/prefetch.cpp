@@ -32,12 +32,34 @@ constexpr unsigned kLongStep = 4096;  // bytes, of which one block ahead is enou
 constexpr unsigned kFewStreams = 2;
 constexpr unsigned kWalkAhead = 512;  // bytes
 
+using BlockSteps = std::array<Value*, 2>;
+
+// To the block that runs kBlocksAhead later. A grid of tiles is often only a few blocks wide.
+BlockSteps stepsToLaterTile(Function& kernel) {
+  IRBuilder<> builder(&*kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  Value* field = builder.CreateAdd(loadBlockField(builder, offsetof(Block, launch)),
+                                   builder.getInt64(offsetof(Launch, grid)));
+  Value* width = loadInvariant(builder, builder.getInt32Ty(),
+                               builder.CreateIntToPtr(field, builder.getPtrTy()));
+  Value* x = callIntrinsic(builder, Intrinsic::BlockId, builder.getInt32(0));
+  Value* rows = builder.CreateUDiv(builder.CreateAdd(x, builder.getInt32(kBlocksAhead)), width);
+  Value* columns =
+      builder.CreateSub(builder.getInt32(kBlocksAhead), builder.CreateMul(rows, width));
+  return {builder.CreateSExt(columns, builder.getInt64Ty()),
+          builder.CreateZExt(rows, builder.getInt64Ty())};
+}
+
 // What an address gains in one iteration of a loop, or else from one block to the next. It is only
 // a hint, so wraps are ignored.
 class Steps {
  public:
-  Steps(const Loop* loop, const ShapeAnalysis& shapes, Instruction& access)
-      : loop_(loop), shapes_(shapes), builder_(&access) {}
+  // `blocks` has the step of a block's id along x and y.
+  Steps(const Flow& flow, const ShapeAnalysis& shapes, Instruction& access, BlockSteps blocks)
+      : dominators_(flow.dominators()),
+        loop_(flow.loops().getLoopFor(access.getParent())),
+        shapes_(shapes),
+        blocks_(blocks),
+        builder_(&access) {}
 
   // Null if it is unknown, or not the same for all lanes.
   Value* of(Value* value) {
@@ -53,8 +75,9 @@ class Steps {
  private:
   Value* zero() { return builder_.getInt64(0); }
   Value* wide(Value* value) {
-    return shapes_[value].uniform() ? builder_.CreateSExtOrTrunc(value, builder_.getInt64Ty())
-                                    : nullptr;
+    const bool is_known =
+        shapes_[value].uniform() && dominators_.dominates(value, &*builder_.GetInsertPoint());
+    return is_known ? builder_.CreateSExtOrTrunc(value, builder_.getInt64Ty()) : nullptr;
   }
   Value* sum(Value* a, Value* b) {
     if (a == nullptr || b == nullptr) return nullptr;
@@ -108,8 +131,8 @@ class Steps {
       return loop_ != nullptr ? ofCounter(*phi) : ofChoice(*phi);
     if (shapes_.isAssumed(instruction)) return ofLikely(instruction);
     if (intrinsicOf(&instruction) == Intrinsic::BlockId) {
-      const bool along_x = cast<Constant>(instruction.getOperand(0))->isNullValue();
-      return builder_.getInt64(along_x && loop_ == nullptr ? 1 : 0);
+      const uint64_t axis = constantOperand(instruction, 0);
+      return loop_ == nullptr && axis < blocks_.size() ? blocks_[axis] : zero();
     }
     if (instruction.mayReadOrWriteMemory() && !isa<LoadInst>(instruction)) return nullptr;
     if (all_of(instruction.operands(), [&](Value* one) { return of(one) == zero(); }))
@@ -127,6 +150,10 @@ class Steps {
       case Instruction::Add: return sum(of(a), of(b));
       case Instruction::Sub: return sum(of(a), times(of(b), builder_.getInt64(~0ULL)));
       case Instruction::Mul: return sum(times(of(a), b), times(of(b), a));
+      case Instruction::UDiv:
+      case Instruction::SDiv: return of(a) != nullptr ? zero() : nullptr;
+      case Instruction::URem:
+      case Instruction::SRem: return of(a);
       case Instruction::Shl:
         return isa<ConstantInt>(b)
                    ? times(of(a), builder_.CreateShl(ConstantInt::get(b->getType(), 1), b))
@@ -135,8 +162,10 @@ class Steps {
     }
   }
 
+  const DominatorTree& dominators_;
   const Loop* loop_;
   const ShapeAnalysis& shapes_;
+  BlockSteps blocks_;
   IRBuilder<> builder_;
   DenseMap<Value*, Value*> steps_;
 };
@@ -211,9 +240,14 @@ void addPrefetches(Function& kernel, const Layout& layout) {
     }
   }
   if (accesses.size() > kMostPrefetches) return;
+  Type* wide = Type::getInt64Ty(kernel.getContext());
+  const BlockSteps blocks = tiled
+                                ? stepsToLaterTile(kernel)
+                                : BlockSteps{ConstantInt::get(wide, 1), ConstantInt::get(wide, 0)};
   for (Instruction* access : accesses) {
     const Loop* loop = flow.loops().getLoopFor(access->getParent());
-    Value* step = Steps(loop, analyses.shapes, *access).of(getLoadStorePointerOperand(access));
+    Value* step =
+        Steps(flow, analyses.shapes, *access, blocks).of(getLoadStorePointerOperand(access));
     const auto* fixed = dyn_cast_or_null<ConstantInt>(step);
     if (isScattered(*access, analyses)) {
       // A thread that walks its own array leads up to the next thread's.
@@ -230,8 +264,8 @@ void addPrefetches(Function& kernel, const Layout& layout) {
                          (fixed != nullptr || counts[loop] <= kFewStreams);
     const unsigned ahead =
         loop != nullptr ? std::clamp(kInFlight / counts[loop], kNearest, kFarthest)
-        : streams && fixed != nullptr && fixed->getValue().uge(kLongStep) ? 1
-                                                                          : kBlocksAhead;
+        : tiled || (streams && fixed != nullptr && fixed->getValue().uge(kLongStep)) ? 1
+                                                                                     : kBlocksAhead;
     prefetch(*access, step, ahead, streams ? PrefetchFor::Stream : PrefetchFor::Gang);
   }
 }

@@ -290,9 +290,14 @@ void widenHalves(const HalfFactor& factor, Floats* to) {
                               to, kEachLane);
     });
   } else if (crosswise) {
-    for_each_piece([&](size_t line, size_t step) {
-      widenPiece<kIsB, true>(loadPiece(start(line, step, step, line), stride), to, kEachLane);
-    });
+    // The lines' pieces lie side by side, and their rows may all compete for one set of the cache.
+    for (size_t step = 0; step < tiling.along; ++step) {
+#pragma nounroll
+      for (size_t line = 0; line < tiling.across; ++line) {
+        widenPiece<kIsB, true>(loadPiece(start(line, step, step, line), stride),
+                               to + (2 * ((line * tiling.along) + step)), kEachLane);
+      }
+    }
   } else {
     for_each_piece([&](size_t line, size_t step) {
       widenPiece<kIsB, false>(loadPiece(start(line, step, line, step), stride), to, kEachLane);

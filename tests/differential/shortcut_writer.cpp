@@ -220,10 +220,19 @@ void ShortcutWriter::claimPlaces() {
   const Text count = oneIn(2) ? "1" : word("and.b32", {expression(Scope::Thread), "1"});
   const Text counter = "[%memory+" + number(Claims * kPageDistance + (is_wide ? 8 : 0)) + "]";
   if (is_wide && oneIn(2)) return emit("red.global.add.u32", {wordAt(Claims, "1"), variable()});
-  const Text own =
-      is_wide ? word("cvt.u32.u64",
-                     {wide("atom.global.add.u64", {counter, wide("cvt.u64.u32", {count})})})
-              : word("atom.global.add.u32", {counter, count});
+  const Text own = word("mov.u32", {variable()});
+  const Text unclaimed = word("mov.u32", {own});
+  const Text idle = fresh("L");
+  const bool branches = oneIn(2);
+  if (branches) jumpIf(test("eq.u32", {count, "0"}), idle);
+  if (is_wide) {
+    emit("cvt.u32.u64",
+         {own, wide("atom.global.add.u64", {counter, wide("cvt.u64.u32", {count})})});
+  } else {
+    emit("atom.global.add.u32", {own, counter, count});
+  }
+  place(idle);
+  if (branches) absorb(word("selp.b32", {own, unclaimed, test("eq.u32", {count, "0"})}));
   const Text skip = fresh("L");
   jumpIf(test("eq.u32", {count, "0"}), skip);
   jumpUnless(test("lt.u32", {own, number(kPlaces)}), skip);

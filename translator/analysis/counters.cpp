@@ -51,6 +51,19 @@ bool addsToCounter(const Instruction& instruction) {
          atomic->getPointerAddressSpace() == ir::kHostSpace && isFixed(atomic->getPointerOperand());
 }
 
+BasicBlock* joinBehind(Instruction& sum) {
+  BasicBlock* join = sum.getParent()->getSingleSuccessor();
+  const auto is_joined = [&](const Use& use) {
+    const auto* phi = dyn_cast<PHINode>(use.getUser());
+    return phi != nullptr && phi->getIncomingBlock(use) == sum.getParent();
+  };
+  const auto rest = make_range(std::next(sum.getIterator()), sum.getParent()->end());
+  const bool suits = join != nullptr && join->hasNPredecessors(2) && !sum.use_empty() &&
+                     all_of(sum.uses(), is_joined) &&
+                     none_of(rest, std::mem_fn(&Instruction::mayReadOrWriteMemory));
+  return suits ? join : nullptr;
+}
+
 SmallVector<Instruction*> findBusyCounters(const Flow& flow, const Dim3& block) {
   constexpr unsigned kFewestThreads = 128;
   constexpr size_t kMostCounters = 4;

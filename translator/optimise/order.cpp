@@ -87,7 +87,9 @@ class Placer {
   // Threads that wait for each other behind a counter can add to it together. This comes first.
   void meetAtCounters(const Dim3& block) {
     for (Instruction* counter : findBusyCounters(flow_, block)) {
-      mark(counter->getNextNode(), Scope::Block);
+      BasicBlock* join = joinBehind(*counter);
+      const bool waits_there = join != nullptr && !flow_.loops().isLoopHeader(join);
+      mark(waits_there ? &*join->getFirstNonPHIIt() : counter->getNextNode(), Scope::Block);
     }
   }
 

@@ -7,23 +7,52 @@ namespace {
 
 using namespace llvm;
 
+bool hasEffect(const Instruction& one) {
+  return one.mayHaveSideEffects() ||
+         (one.mayReadFromMemory() && !one.hasMetadata(LLVMContext::MD_invariant_load));
+}
+
 // The sum that is the block's last effect, if its result can wait.
 AtomicRMWInst* lastSum(BasicBlock& block) {
-  const auto last = find_if(reverse(block), [](const Instruction& one) {
-    return one.mayHaveSideEffects() ||
-           (one.mayReadFromMemory() && !one.hasMetadata(LLVMContext::MD_invariant_load));
-  });
+  const auto last = find_if(reverse(block), hasEffect);
   if (last == block.rend() || !analysis::addsToCounter(*last) || last->isUsedInBasicBlock(&block))
     return nullptr;
   return cast<AtomicRMWInst>(&*last);
+}
+
+// The same for the threads that come to an idle block by one of its two ways.
+AtomicRMWInst* joinedSum(BasicBlock& join) {
+  if (any_of(join, hasEffect)) return nullptr;
+  const auto can_wait = [&](const User* phi) { return !phi->isUsedInBasicBlock(&join); };
+  for (BasicBlock* way : predecessors(&join)) {
+    AtomicRMWInst* sum = lastSum(*way);
+    if (sum != nullptr && analysis::joinBehind(*sum) == &join && all_of(sum->users(), can_wait))
+      return sum;
+  }
+  return nullptr;
+}
+
+// Adds `before` to what the sum's own way gives each phi.
+void addBehindJoin(IRBuilderBase& builder, Instruction& sum, Value* before) {
+  BasicBlock* join = sum.getParent()->getSingleSuccessor();
+  auto* has_added = PHINode::Create(builder.getInt1Ty(), 2, "", join->begin());
+  for (BasicBlock* way : predecessors(join))
+    has_added->addIncoming(builder.getInt1(way == sum.getParent()), way);
+  Value* term = builder.CreateSelect(has_added, before, Constant::getNullValue(sum.getType()));
+  for (User* phi : sum.users()) {
+    Value* whole = builder.CreateAdd(phi, term);
+    phi->replaceUsesWithIf(whole, [&](const Use& use) { return use.getUser() != whole; });
+  }
 }
 
 }  // namespace
 
 void gatherCounters(Points& points, FrameAllocator& frame) {
   for (Point& point : points.all) {
-    AtomicRMWInst* atomic =
-        point.kind == PointKind::Order ? lastSum(*point.resume->getSinglePredecessor()) : nullptr;
+    if (point.kind != PointKind::Order) continue;
+    BasicBlock& stop = *point.resume->getSinglePredecessor();
+    AtomicRMWInst* atomic = lastSum(stop);
+    if (atomic == nullptr) atomic = joinedSum(stop);
     if (atomic == nullptr) continue;
     point.counter = frame.allocate(sizeof(Counter), alignof(Counter));
     point.counter_type = atomic->getType();
@@ -37,10 +66,20 @@ void gatherCounters(Points& points, FrameAllocator& frame) {
     if (!atomic->use_empty()) {
       builder.SetInsertPoint(point.resume->getFirstInsertionPt());
       Value* before = builder.CreateLoad(own->getType(), field(offsetof(Counter, before)));
-      atomic->replaceAllUsesWith(builder.CreateAdd(before, own));
+      if (atomic->getParent() != &stop) addBehindJoin(builder, *atomic, before);
+      atomic->replaceAllUsesWith(atomic->getParent() == &stop ? builder.CreateAdd(before, own)
+                                                              : own);
     }
     atomic->eraseFromParent();
   }
+}
+
+// Threads may meet at a join though none has added. Their zero then goes to the sum itself.
+void resetCounter(IRBuilderBase& builder, Value* counter) {
+  Value* sum = builder.CreatePtrAdd(counter, builder.getInt64(offsetof(Counter, sum)));
+  builder.CreateStore(builder.getInt64(0), sum);
+  builder.CreateStore(sum,
+                      builder.CreatePtrAdd(counter, builder.getInt64(offsetof(Counter, address))));
 }
 
 void flushCounter(IRBuilderBase& builder, Value* counter, Type* type) {
@@ -51,7 +90,7 @@ void flushCounter(IRBuilderBase& builder, Value* counter, Type* type) {
       AtomicRMWInst::Add, builder.CreateLoad(builder.getPtrTy(), field(offsetof(Counter, address))),
       builder.CreateLoad(type, field(offsetof(Counter, sum))), {}, AtomicOrdering::Monotonic);
   builder.CreateStore(before, field(offsetof(Counter, before)));
-  builder.CreateStore(Constant::getNullValue(type), field(offsetof(Counter, sum)));
+  resetCounter(builder, counter);
 }
 
 }  // namespace heddle::gangs

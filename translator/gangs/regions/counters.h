@@ -11,7 +11,7 @@
 
 namespace heddle::gangs {
 
-// Its place in the frame. The sum is zero between blocks.
+// Its place in the frame.
 struct Counter {
   uint64_t address;
   uint64_t sum;
@@ -21,6 +21,7 @@ struct Counter {
 void gatherCounters(Points& points, FrameAllocator& frame);
 
 // For the entry. `counter` points to the Counter.
+void resetCounter(llvm::IRBuilderBase& builder, llvm::Value* counter);
 void flushCounter(llvm::IRBuilderBase& builder, llvm::Value* counter, llvm::Type* type);
 
 }  // namespace heddle::gangs

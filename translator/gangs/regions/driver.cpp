@@ -100,8 +100,7 @@ class EntryBuilder {
       builder_.CreateStore(builder_.getInt32(0), inFrame(offsetof(Frame, votes)));
     }
     for (const Point& point : points_.all) {
-      if (point.counter_type == nullptr) continue;
-      builder_.CreateStore(builder_.getInt64(0), inFrame(point.counter + offsetof(Counter, sum)));
+      if (point.counter_type != nullptr) resetCounter(builder_, inFrame(point.counter));
     }
     if (!points_.needScheduler()) return;
     const size_t count = points_.all.size();

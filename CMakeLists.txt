@@ -56,6 +56,12 @@ function(heddle_sources variable)
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
+# The standard library's headers take half of a small file's time to compile.
+function(heddle_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <chrono> <cmath> <functional> <map>
+    <memory> <mutex> <ranges> <set> <span> <sstream> <unordered_map> <vector> ${ARGN})
+endfunction()
+
 include(cmake/CudaPrograms.cmake)
 include(cmake/OneDnn.cmake)
 enable_testing()

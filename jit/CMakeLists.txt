@@ -17,6 +17,7 @@ find_library(FFI_LIBRARY NAMES ffi_pic ffi REQUIRED)
 
 heddle_sources(sources check check/screen compile dataflow execute launch memory profile routines)
 add_library(heddle_jit_archive STATIC ${sources})
+heddle_precompile(heddle_jit_archive)
 target_include_directories(heddle_jit_archive SYSTEM PRIVATE ${FFI_INCLUDE_DIR})
 target_link_libraries(heddle_jit_archive
   PUBLIC heddle_dataflow_isa heddle_ptx heddle_scheduler Threads::Threads

@@ -14,7 +14,10 @@ heddle_sources(sources core core/calls core/graph core/memory core/modules core/
 list(REMOVE_ITEM sources ${image_sources})
 add_library(heddle SHARED ${sources})
 target_include_directories(heddle SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_compile_options(heddle PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/exports/prefix.h)
+heddle_precompile(heddle)
+# A precompiled header would lose its pragmas.
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/exports/prefix.h")
 target_link_libraries(heddle PRIVATE
   heddle_image heddle_jit heddle_ptx heddle_scheduler ${CMAKE_DL_LIBS})
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/exports/libheddle.map)

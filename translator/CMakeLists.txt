@@ -5,6 +5,7 @@ add_library(heddle_base STATIC ${sources})
 # PTX text, indexed and parsed. Free of LLVM, so that loading a module does not load it.
 heddle_sources(sources ptx)
 add_library(heddle_ptx STATIC ${sources})
+heddle_precompile(heddle_ptx)
 
 # The dataflow machine's instruction set, which its simulator shares with the translator.
 heddle_sources(sources dataflow/isa)

@@ -43,6 +43,10 @@ target_compile_options(heddle_sparse PRIVATE -fcomplex-arithmetic=improved)
 
 heddle_library(nccl heddle_base)
 
+foreach(library blas dnn nccl solver sparse)
+  heddle_precompile(heddle_${library})
+endforeach()
+
 include(${PROJECT_SOURCE_DIR}/cmake/Cupti.cmake)
 heddle_library(cupti heddle_cupti_headers)
 

@@ -22,8 +22,7 @@ set_property(SOURCE ${shim}/loader/libraries.cpp
 foreach(sanitizer address thread)
   set(target api_${sanitizer}_test)
   add_library(${target}_core OBJECT ${core} ${scheduler} ${service})
-  target_precompile_headers(${target}_core PRIVATE <algorithm> <atomic> <chrono> <functional> <map>
-    <mutex> <set> <sstream> <unordered_map> ${shim}/core/object.h ${PROJECT_SOURCE_DIR}/jit/kernel.h)
+  heddle_precompile(${target}_core ${shim}/core/object.h ${PROJECT_SOURCE_DIR}/jit/kernel.h)
   add_executable(${target} threads_test.cpp $<TARGET_OBJECTS:${target}_core>)
   foreach(part ${target} ${target}_core)
     target_include_directories(${part} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -1,6 +1,7 @@
 heddle_sources(sources .)
 add_executable(differential ${sources})
 target_compile_options(differential PRIVATE -O1)
+heddle_precompile(differential)
 target_link_libraries(differential PRIVATE heddle_test_support)
 set_target_properties(differential PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

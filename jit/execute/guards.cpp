@@ -83,8 +83,8 @@ Size sizeIn(const Guards& guards, const Launch& launch, SizeField field) {
                                  : launch.variables[field.base / sizeof(uint64_t)];
     const AllocationFacts home = allocationAt(address);
     const auto may_write = [&](const PointerGuard& guard) {
-      const uint64_t target = guard.written ? wordAt(launch.parameters + guard.offset) : 0;
-      const uint64_t allocation = target != 0 ? idOfAllocation(target) : ~home.id;
+      if (!guard.written) return false;
+      const uint64_t allocation = idOfAllocation(wordAt(launch.parameters + guard.offset));
       return allocation == 0 || allocation == home.id;
     };
     if (home.room < uint64_t{field.offset} + field.bytes ||

@@ -23,6 +23,14 @@ __global__ void copying(const int *p, int *out) {
   __pipeline_memcpy_async(s + threadIdx.x, p + threadIdx.x, 4), __pipeline_commit(), __pipeline_wait_prior(0);
   out[threadIdx.x] = s[threadIdx.x];
 }
+__global__ void besideTile(int *const *from, const int *p, int *out, int width) {
+  __shared__ int tile[18][18], row[256];
+  const int t = threadIdx.x;
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"((u32)__cvta_generic_to_shared(row + t)), "l"(*from + t) : "memory");
+  for (int i = t; i < 18 * 18; i += 256) tile[i / 18][i % 18] = p[i / 18 * width + i % 18];
+  __pipeline_commit(), __pipeline_wait_prior(0), __syncthreads();
+  out[t] = tile[t / 16][t % 16] + row[255 - t];
+}
 __global__ void skipped(int *p, int *q, int n) { if (threadIdx.x < n) p[threadIdx.x] = 1; else q[threadIdx.x] = 1; }
 template <class T> __global__ void atByte(char *p, int byte) { *(T *)(p + (threadIdx.x == 5 ? byte : 16)) = T{}; }
 __global__ void inShared(int byte, int *out) {
@@ -61,6 +69,7 @@ int main() {
   misaligned([](int *d) { atByte<double><<<1, 64>>>((char *)d, 4); });
   misaligned([](int *d) { atByte<int4><<<1, 64>>>((char *)d, 8); });
   misaligned([](int *d) { atomic<<<1, 64>>>((int *)((char *)d + 2)); });
+  misaligned([](int *d) { besideTile<<<1, 256>>>(upload(vector{(int *)((char *)zeros<int>(300) + 2)}), zeros<int>(600), d, 32); });
   misaligned([](int *d) { inShared<<<1, 64>>>(4, d); });
   expect(cudaSuccess, [](int *d) { atByte<int4><<<1, 64>>>((char *)d, 32), inShared<<<1, 64>>>(8, d); });
   return ok();

@@ -23,6 +23,14 @@ __global__ void settle(int *least, u32 *bits, u32 *slots, u32 *claims) {
   if (atomicCAS(slots + bin, 0, bin + 1) == 0) atomicAdd(claims + bin, 1);
 }
 
+__global__ void swapEither(u32 *odd, u32 *even, u32 *out) {
+  const int i = blockIdx.x * THREADS + threadIdx.x;
+  u32 old;
+  if (i % 2) out[N + i] = i, old = atomicCAS(odd + i, 0, i);
+  else old = atomicCAS(even + i, 0, 7), out[2 * N + i] = 3;
+  out[i] = old;
+}
+
 int main() {
   vector<u32> counts(BINS), masks(BINS);
   vector<u64> totals(BINS);
@@ -55,5 +63,10 @@ int main() {
   EQ(download(least, BINS) == minima, true);
   EQ(download(set, BINS) == masks, true);
   for (u32 claimed : download(claims, BINS)) EQ(claimed, 1u);
+
+  u32 *odd = zeros<u32>(N), *even = zeros<u32>(N), *olds = zeros<u32>(3 * N);
+  for (int launch = 0; launch < 2; launch++) swapEither<<<BLOCKS, THREADS>>>(odd, even, olds);
+  const auto swapped = download(olds, N);
+  for (u32 i = 0; i < N; i++) EQ_AT(i, swapped[i], i % 2 ? i : 7);
   return ok();
 }

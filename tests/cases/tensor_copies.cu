@@ -185,11 +185,27 @@ void checkStores() {
   }
 }
 
+// The copy comes last, also where workers could keep the sums to themselves.
+__global__ void countThenOverwrite(u32 *bins) {
+  __shared__ alignas(16) u32 tile[64];
+  atomicAdd(bins + threadIdx.x % 64, 1);
+  if (threadIdx.x < 64) tile[threadIdx.x] = 100;
+  ptx::fence_proxy_async();
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, bins, tile, sizeof tile);
+  ptx::cp_async_bulk_commit_group();
+  ptx::cp_async_bulk_wait_group(ptx::n32_t<0>());
+}
+
 int main() {
   for (u32 i = 0; i < host.size(); i++) host[i] = mix(i);
   tensor = upload(host);
   checkTiles();
   checkOtherModes();
   checkStores();
+  u32 *bins = zeros<u32>(64);
+  countThenOverwrite<<<1, 256>>>(bins);
+  for (u32 bin : download(bins, 64)) EQ(bin, 100u);
   return ok();
 }

@@ -41,10 +41,13 @@ struct Allocations {
 
 TEST(StoredSizes, AreThoseThatOnlyAnArgumentCouldChange) {
   EXPECT_THAT(traitsOf(dividing()).sizes, testing::IsSupersetOf({kPointee, kConstant}));
-  for (const char* before : {"ld.global.u64 %d1, [%memory+8]; st.global.u32 [%d1], %t;",
-                             "st.global.u32 [cell], %t;", "membar.gl;",
-                             "WAIT: ld.volatile.global.u32 %r3, [%memory+16];"
-                             "setp.eq.u32 %p1, %r3, 0; @%p1 bra WAIT;"}) {
+  for (const char* before :
+       {"ld.global.u64 %d1, [%memory+8]; st.global.u32 [%d1], %t;", "st.global.u32 [cell], %t;",
+        "membar.gl;",
+        "mov.b64 %d1, {%t, %b}; ld.param.u64 %d2, [out]; setp.eq.u32 %p1, %t, 0;"
+        "selp.b64 %d1, %d1, %d2, %p1; st.global.u32 [%d1], %t;",
+        "WAIT: ld.volatile.global.u32 %r3, [%memory+16];"
+        "setp.eq.u32 %p1, %r3, 0; @%p1 bra WAIT;"}) {
     SCOPED_TRACE(before);
     const KernelTraits traits = traitsOf(dividing(before));
     EXPECT_THAT(traits.sizes, Not(Contains(kPointee)));

@@ -42,9 +42,12 @@ Origin asInteger(const Origin& origin) { return origin.isInteger() ? origin : Or
 Origin either(Origin a, const Origin& b) {
   // Null, where a pointer may be absent, is no object but is not near one either.
   const bool mixed = a.isInteger() != b.isInteger();
-  for (const Object& object : b.objects) {
+  const auto add = [&](const Object& object) {
     if (!is_contained(a.objects, object)) a.objects.push_back(object);
-  }
+  };
+  // Any other integer may be a pointer that was put together again, as after a shuffle.
+  if (mixed && (a.isInteger() ? a : b).reach != 0) add({Kind::Loaded});
+  for_each(b.objects, add);
   if (a.unknown || b.unknown || a.objects.size() > kMostObjects) return {.unknown = true};
   a.reach = mixed ? kUnbounded : std::max(a.reach, b.reach);
   a.zeros = std::min(a.zeros, b.zeros);

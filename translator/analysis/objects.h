@@ -16,7 +16,8 @@ namespace heddle::analysis {
 struct Object {
   enum class Kind : uint8_t {
     Argument,   // what the parameter word at `offset` points to
-    Loaded,     // what `value` points to; or, if that is null, the word at `offset` from `base`
+    Loaded,     // what `value` points to; or, if that is null, the word at `offset` from `base`;
+                // with neither, some integer
     Variable,   // the module's variable whose address is at `offset` in Launch::variables
     Shared,     // the shared variable at `offset`
     AnyShared,  // all of shared memory

@@ -347,7 +347,9 @@ void restage(Instruction& barrier, ArrayRef<Instruction*> stores, const Pipeline
   SmallVector<Instruction*> loads;
   for (Instruction& one : instructions(kernel)) {
     const auto access = ir::accessOf(&one);
-    if (access && access->space == ir::Space::Global && staging->instructions.contains(&one))
+    // An asynchronous copy announces its source earlier, and so never shows any parts.
+    if (access && access->space == ir::Space::Global && staging->instructions.contains(&one) &&
+        !partsOf(one).empty())
       loads.push_back(&one);
   }
   for (Loop* loop : staging->loops) addStringMetadataToLoop(loop, "llvm.loop.mustprogress", 1);

@@ -6,6 +6,7 @@
 #include "translator/analysis/counters.h"
 #include "translator/ir/atomics.h"
 #include "translator/ir/contract.h"
+#include "translator/optimise/unchanged.h"
 
 namespace heddle::optimise {
 namespace {
@@ -18,7 +19,7 @@ bool mayReveal(const Instruction& instruction, const Effects* access) {
   const auto is_open = [](const Object& object) {
     return object.kind == Object::Kind::Loaded || object.kind == Object::Kind::Variable;
   };
-  if (ir::publishes(instruction) || deviceCallee(instruction) != nullptr) return true;
+  if (ir::publishes(instruction) || callsOpaquely(instruction)) return true;
   if (isa<LoadInst, StoreInst>(instruction) && instruction.isAtomic())
     return !ir::isPrivateSpace(getLoadStoreAddressSpace(&instruction));
   return access != nullptr && access->global != Effects::Use{} &&

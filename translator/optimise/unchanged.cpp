@@ -14,9 +14,7 @@ using namespace analysis;
 
 // Whether it may write global memory other than through an argument.
 bool writesElsewhere(const Instruction& instruction, const ModuleEffects& effects) {
-  if (isa<CallInst>(instruction) && !intrinsicOf(&instruction)) {
-    return !isa<IntrinsicInst>(instruction) && instruction.mayWriteToMemory();
-  }
+  if (callsOpaquely(instruction)) return true;
   const Effects* access = effects.of(instruction);
   if (access == nullptr || access->access.effect <= ir::Effect::ReadFixed) return false;
   if (is_contained({ir::Space::Shared, ir::Space::Local}, access->access.space)) return false;
@@ -45,6 +43,12 @@ bool mayAcquire(const Instruction& instruction) {
 }
 
 }  // namespace
+
+bool callsOpaquely(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call != nullptr && !intrinsicOf(call) && !isa<IntrinsicInst>(call) &&
+         (deviceCallee(*call) != nullptr || (call->mayWriteToMemory() && !call->doesNotReturn()));
+}
 
 bool changesOnlyArguments(const Function& kernel, const ModuleEffects& effects) {
   return none_of(instructions(kernel), [&](const Instruction& one) {

@@ -6,6 +6,9 @@
 
 namespace heddle::optimise {
 
+// Whether it calls what may reach memory with no announcement, and then goes on.
+bool callsOpaquely(const llvm::Instruction& instruction);
+
 // Whether the kernel sees global memory change only where it writes through its own arguments.
 bool changesOnlyArguments(const llvm::Function& kernel, const analysis::ModuleEffects& effects);
 

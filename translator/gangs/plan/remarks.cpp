@@ -107,7 +107,9 @@ std::string describe(const Instruction& access, const GangPlan& gang, Activity a
                                            : "",
                  stores                  ? "store"
                  : isa<LoadInst>(access) ? "load"
-                                         : space == ir::kHostSpace && !ir::needsLock(access) ? "atomic on the worker's own sums" : "atomic",
+                 : space == ir::kHostSpace && !ir::needsLock(access)
+                     ? "atomic on the worker's own sums"
+                     : "atomic",
                  testsOf(access, plan), formOf(plan, stores), why.empty() ? "" : ", because ", why);
 }
 

@@ -16,6 +16,13 @@ __global__ void addThenRead(u32 *sums, const u32 *same, u32 *out) {
   out[i] = same[i];
 }
 
+// The same through a pointer that has come from another lane.
+__global__ void addThenFetch(u32 *sums, size_t offset, u32 *out) {
+  const int i = blockIdx.x * THREADS + threadIdx.x;
+  atomicAdd(sums + i, i);
+  out[i] = *(u32 *)(__shfl_sync(~0u, (u64)sums, 0) + offset + 4 * i);
+}
+
 __global__ void settle(int *least, u32 *bits, u32 *slots, u32 *claims) {
   const int i = blockIdx.x * THREADS + threadIdx.x, bin = mix(i) % BINS;
   atomicMin(least + bin, -i);
@@ -56,6 +63,9 @@ int main() {
   addThenRead<<<BLOCKS, THREADS>>>(sums, sums, out);
   const auto seen = download(out, N);
   for (u32 i = 0; i < N; i++) EQ_AT(i, seen[i], 2 * i);
+  addThenFetch<<<BLOCKS, THREADS>>>(sums, 0, out);
+  const auto fetched = download(out, N);
+  for (u32 i = 0; i < N; i++) EQ_AT(i, fetched[i], 3 * i);
 
   int *least = zeros<int>(BINS);
   u32 *set = zeros<u32>(BINS), *slots = zeros<u32>(BINS), *claims = zeros<u32>(BINS);

@@ -61,6 +61,7 @@ class Kernel:
             f"sub.u32 %i, {self.threads - 1}, %t;",
             f"mul.lo.u32 %i, %t, 11; rem.u32 %i, %i, {self.threads};",
             "add.u32 %i, %t, %turn;",
+            "shr.u32 %i, %ctaid.x, 1; add.u32 %i, %i, %t;",
         ]
         self.emit("mov.u32 %i, %t;" if self.chance(0.6) else self.random.choice(other))
 
@@ -125,7 +126,9 @@ class Kernel:
             f"setp.ge.u32 %p, %t, {bound};",
             f"setp.ne.u32 %p, %t, {bound - 1};",
             "and.b32 %i, %t, 1; setp.eq.u32 %p, %i, 0;",
-            "setp.ne.u32 %p, %ctaid.x, 0;",
+            # A block then does what those before it did not, or the other way round.
+            f"setp.ne.u32 %p, %ctaid.x, {self.blocks - 1};",
+            f"setp.eq.u32 %p, %ctaid.x, {self.blocks - 1};",
         ]
         self.emit(self.random.choice(tests))
 

@@ -22,6 +22,7 @@ void BlockScreen::join(const ScreenTable& table) {
   known_claims_.clear();
   shared_windows_.clear();
   locals_.clear();
+  trail_.clear();
   for (const auto [first, count] : shared_variables_) {
     std::fill_n(&shared_bytes_[first], count, 0);
     std::fill_n(&shared_written_[first], count, 0);
@@ -48,7 +49,9 @@ void BlockScreen::startBlock() {
   shared_windows_.clear();
   for (Local& local : locals_) std::ranges::fill(local.copies, Local::Copy());
   last_opened_ = {};
-  history_.startInterval();
+  trail_.startBlock();
+  shared_history_.startInterval();
+  global_history_.startInterval();
   barrier_ = kNoBarrier;
   for (Slots* set : {&ending_, &ended_before_, &absent_}) std::fill_n(set->data(), slot_words_, 0);
 }
@@ -62,6 +65,7 @@ void BlockScreen::runBlocks(uint32_t count, const ScreenTable& table, VectorEntr
     startBlock();
     entry(&runner_, 1);
     requireEndingsWentOn();
+    claimWrittenOnce();
     require(global_lines_->claim(), kBlocksRace);
   }
 }
@@ -71,7 +75,8 @@ void BlockScreen::access(uint32_t number, const GangAddresses& gang) {
   if (gang.lanes == 0) return;
   if (probe.kind != Probe::Kind::Access) return markLocal(probe, gang);
   if (probe.site.space == Space::Local) return accessLocal(probe, gang);
-  probe.site.space == Space::Shared ? accessShared(number, gang) : accessHost(number, gang);
+  probe.site.space == Space::Shared ? take({Step::Kind::Access, number, gang})
+                                    : accessHost(number, gang);
 }
 
 void BlockScreen::requireEndingsWentOn() {
@@ -91,7 +96,8 @@ void BlockScreen::passBarrier(uint32_t first, uint64_t lanes, uint32_t site) {
       passed_[each] = 0;
     }
     barrier_ = site;
-    history_.startInterval();
+    global_history_.startInterval();
+    take({Step::Kind::Barrier});
   }
   require(site == barrier_, "threads wait at different barriers");
   require((absent_[word] & lanes) == 0, "a warp operation names lanes that wait at a barrier");
@@ -127,7 +133,8 @@ void BlockScreen::meetInWarps(uint32_t first, uint64_t lanes, WarpRules rules,
     }
     absent_[start / 64] |= uint64_t{named & ~active} << (start % 64);
     if (rules.orders && names_all && active == jit::lowBits(threads_ - start)) {
-      history_.syncWarp(start / kWarpSize);
+      global_history_.syncWarp(start / kWarpSize);
+      take({Step::Kind::WarpSync, start / kWarpSize});
     }
   }
 }

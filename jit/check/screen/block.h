@@ -8,6 +8,7 @@
 
 #include "jit/check/screen/history.h"
 #include "jit/check/screen/screen.h"
+#include "jit/check/screen/trail.h"
 #include "translator/instrument/check/screen_abi.h"
 
 namespace heddle::check {
@@ -78,15 +79,31 @@ class BlockScreen {
   bool keepsTo(const Probe& probe, const GangAddresses& gang, const BytesOf& bytes_of) const;
   [[nodiscard]] bool spansWritten(const Probe& probe, const GangAddresses& gang) const;
   [[nodiscard]] Window writtenAround(uint64_t offset) const;
-  void openSharedWindow(uint32_t number, Window window, uint64_t origin);
+  // The probe's addresses count from `origin`.
+  void openSharedWindow(uint32_t number, Window window, uint64_t origin) {
+    Window& own = windows_[number];
+    if (window.size == 0) return;
+    if (own.size == 0 || own.start - origin >= kSharedWindow) shared_windows_.push_back(number);
+    own = {origin + window.start, window.size};
+  }
   void accessShared(uint32_t number, const GangAddresses& gang);
   void accessShared(const Probe& probe, const Run& run);
+  void screenShared(const Step& step);
+  void leaveTrail();
+  void stepOffTrail(const Step& step);
   void accessSharedGenerically(uint32_t number, Run run);
+  [[gnu::always_inline]] void take(const Step& step) {
+    const Window* window = trail_.follow(step);
+    if (window == nullptr) return stepOffTrail(step);
+    if (step.kind == Step::Kind::Access) openSharedWindow(step.number, *window, 0);
+  }
 
   // In global_accesses.cpp.
   Claims* claimsAt(uint64_t address);
   void requireValues(const Probe& probe, Claims& claims, const Run& run);
-  void requireWritable(Claims& claims);
+  [[noreturn]] void misjudge(Claims& claims);
+  void claimWrittenOnce();
+  Claims::Use settleAsWritten(Claims& claims, Claims::Use wanted);
   void readGlobal(uint32_t number, Claims& claims, const Run& run);
   void writeGlobal(Claims& claims, const Run& run);
   void accessStrongly(const Probe& probe, Claims& claims, const Run& run);
@@ -107,14 +124,16 @@ class BlockScreen {
   std::vector<Claims*> known_claims_;
   std::vector<std::pair<uint32_t, uint32_t>> shared_variables_;  // their first lines and counts
   std::array<uint64_t, kSharedLines> shared_bytes_{};            // that lie in a variable
+  Trail trail_;
 
-  // Of the block.
+  // Of the block. What is known of shared memory falls behind while it follows the trail.
   std::array<uint64_t, kSharedLines> shared_written_{};
   std::array<History::Line, kSharedLines> shared_lines_;
   std::vector<uint32_t> shared_windows_;  // the probes that have one
   Window last_opened_;
   std::vector<Local> locals_;
-  History history_;
+  History shared_history_;
+  History global_history_;
   uint32_t slot_words_ = 0;  // of each set below, that may have members
   uint32_t barrier_ = kNoBarrier;
   Slots passed_{};        // that barrier

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "jit/check/checker.h"
 #include "scheduler/pool.h"
@@ -99,19 +100,23 @@ Claims::Page& Claims::prepare(uint64_t line, bool will_write) {
   return page;
 }
 
-// Calls visit_written(address, bytes, saved) for each stretch that was written.
+// Calls visit_written(address, bytes, saved) for each stretch that was written, in the pages that
+// reach past `from`.
 template <class Visit>
-void Claims::drop(const Visit& visit_written) {
+void Claims::drop(uint64_t from, const Visit& visit_written) {
   constexpr uint64_t kGrain = 64;
+  const bool is_once = use() == Use::WrittenOnce;
   const auto drop_pages = [&](uint64_t begin, uint64_t end) {
     for (Page* page : std::span(used_).subspan(begin, end - begin)) {
-      for (uint64_t offset = 0; offset < kPageBytes; offset += kLineBytes) {
-        forEachStretch(page->lines[offset / kLineBytes].drop(),
+      const uint64_t start = page->first_line * kLineBytes;
+      for (uint64_t line = 0; line < kPageLines && start + kPageBytes > from; ++line) {
+        forEachStretch(is_once ? page->written_once[line] : page->lines[line].changed(),
                        [&](uint32_t first, uint32_t count) {
-                         visit_written((page->first_line * kLineBytes) + offset + first, count,
-                                       &page->saved[offset + first]);
+                         const uint64_t offset = (line * kLineBytes) + first;
+                         visit_written(start + offset, count, &page->saved[offset]);
                        });
       }
+      is_once ? page->written_once.fill(0) : page->lines.fill({});
       Entry& entry = entryOf(page->first_line);
       entry.page = entry.saved = nullptr;
     }
@@ -125,19 +130,19 @@ void Claims::drop(const Visit& visit_written) {
 }
 
 void Claims::keep() {
-  drop([&](uint64_t address, uint32_t bytes, const std::byte* /*saved*/) {
+  drop(written_end, [&](uint64_t address, uint32_t bytes, const std::byte* /*saved*/) {
     if (address + bytes > written_end)
       std::memset(&region->written[address - region->base], 1, bytes);
   });
 }
 
 void Claims::undo() {
-  drop([&](uint64_t address, uint32_t bytes, const std::byte* saved) {
+  drop(0, [&](uint64_t address, uint32_t bytes, const std::byte* saved) {
     // A write may have faulted.
     auto* place = std::bit_cast<void*>(address);
     if (!region->freed && std::memcmp(place, saved, bytes) != 0) std::memcpy(place, saved, bytes);
   });
-  if (use_ == Use::OnlyRead) use_ = Use::Unknown;
+  if (use_ != Use::Written) use_ = Use::Unknown;
 }
 
 }  // namespace heddle::check

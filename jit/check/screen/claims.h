@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "jit/check/regions.h"
@@ -19,8 +18,8 @@ class alignas(32) LineClaims {
   bool claim(uint64_t read, uint64_t written);
   // Atomic and volatile accesses race only with the others.
   bool claimStrongly(uint64_t bytes, bool writes);
-  // Drops them all, and returns the bytes that were written.
-  uint64_t drop() { return std::exchange(*this, {}).changed_; }
+  // Once no block runs.
+  [[nodiscard]] uint64_t changed() const { return changed_; }
 
  private:
   // Each has a bit for each byte.
@@ -33,24 +32,27 @@ class alignas(32) LineClaims {
 // Thread-safe while blocks run.
 class Claims {
  public:
-  // Reads need no claims as long as nothing writes the allocation.
-  enum class Use : uint8_t { Unknown, OnlyRead, Written };
+  // Reads need no claims as long as nothing writes the allocation. If no byte is written twice, and
+  // none is read but by the thread that then writes it, a line needs only a mask of those written.
+  enum class Use : uint8_t { Unknown, OnlyRead, WrittenOnce, Written };
 
   explicit Claims(std::shared_ptr<Region> own);
 
   // Settles the use unless it is settled, and returns it.
   Use settle(Use wanted) {
-    Use found = use_.load(std::memory_order_relaxed);
+    Use found = use();
     return found == Use::Unknown && use_.compare_exchange_strong(found, wanted) ? wanted : found;
   }
+  [[nodiscard]] Use use() const { return use_.load(std::memory_order_relaxed); }
   void expectWrites() { use_ = Use::Written; }
 
   // If it `will_write`, the line's contents are saved first.
   LineClaims& of(uint64_t line, bool will_write) {
-    const Entry& entry = entryOf(line);
-    Page* page = (will_write ? entry.saved : entry.page).load(std::memory_order_acquire);
-    if (page == nullptr) page = &prepare(line, will_write);
-    return page->lines[line % kPageLines];
+    return pageOf(line, will_write).lines[line % kPageLines];
+  }
+  // In their place while the use is WrittenOnce.
+  uint64_t& writtenOnce(uint64_t line) {
+    return pageOf(line, /*will_write=*/true).written_once[line % kPageLines];
   }
 
   // Once no block runs, these drop the claims. The first marks what was written as having a value,
@@ -68,6 +70,7 @@ class Claims {
   struct alignas(kLineBytes) Page {
     std::array<std::byte, kPageBytes> saved;
     std::array<LineClaims, kPageLines> lines;
+    std::array<uint64_t, kPageLines> written_once{};
     uint64_t first_line = 0;
     uint8_t lock = 0;
   };
@@ -79,9 +82,14 @@ class Claims {
   static Spare& spare();
 
   Entry& entryOf(uint64_t line) { return pages_[(line / kPageLines) - first_page_]; }
+  Page& pageOf(uint64_t line, bool will_write) {
+    const Entry& entry = entryOf(line);
+    Page* page = (will_write ? entry.saved : entry.page).load(std::memory_order_acquire);
+    return page != nullptr ? *page : prepare(line, will_write);
+  }
   Page& prepare(uint64_t line, bool will_write);
   template <class Visit>
-  void drop(const Visit& visit_written);
+  void drop(uint64_t from, const Visit& visit_written);
 
   std::atomic<Use> use_ = Use::Unknown;
   const uint64_t first_page_ = region->base / kPageBytes;

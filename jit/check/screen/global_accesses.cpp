@@ -13,6 +13,15 @@ Claims* BlockScreen::claimsAt(uint64_t address) {
   return found;
 }
 
+void BlockScreen::misjudge(Claims& claims) {
+  runner_.grid().screen->misjudge(claims);
+  doubt(kBlocksRace);
+}
+
+void BlockScreen::claimWrittenOnce() {
+  if (Claims* twice = global_lines_->claimWrittenOnce()) misjudge(*twice);
+}
+
 void BlockScreen::requireValues(const Probe& probe, Claims& claims, const Run& run) {
   if (run.end() <= claims.written_end) return;
   if (probe.site.may_ignore_value && probe.site.action == Action::Read) return;
@@ -21,7 +30,10 @@ void BlockScreen::requireValues(const Probe& probe, Claims& claims, const Run& r
     uint64_t left = touch.bytes & firstBytes(probe.site.size);
     for (; left != 0; left &= left - 1) {
       if (region.written[(line * kLineBytes) + std::countr_zero(left) - region.base] == 0) {
-        require(((*global_lines_)[claims.of(line, false)].written & left & -left) != 0, kUnwritten);
+        if (claims.use() == Claims::Use::WrittenOnce) misjudge(claims);
+        require(claims.use() == Claims::Use::Written &&
+                    ((*global_lines_)[claims.of(line, false)].written & left & -left) != 0,
+                kUnwritten);
       }
     }
   });
@@ -34,28 +46,35 @@ void BlockScreen::readGlobal(uint32_t number, Claims& claims, const Run& run) {
     windows_[number] = {claims.region->base, claims.written_end - claims.region->base};
     return;
   }
+  if (claims.use() == Claims::Use::WrittenOnce) misjudge(claims);
   forEachLine(run, [&](uint64_t line, const Touch& touch) __attribute__((always_inline)) {
     GlobalLines::Entry& own = (*global_lines_)[claims.of(line, /*will_write=*/false)];
     own.read |= touch.bytes;
-    require(history_.read(own.history, touch), kRace);
+    require(global_history_.read(own.history, touch), kRace);
   });
 }
 
-[[gnu::always_inline]] inline void BlockScreen::requireWritable(Claims& claims) {
+[[gnu::always_inline]] inline Claims::Use BlockScreen::settleAsWritten(Claims& claims,
+                                                                       Claims::Use wanted) {
   // It may be read-only, or be mapped twice.
   const Origin origin = claims.region->origin;
   require(origin != Origin::Mapped && origin != Origin::Registered, "it writes mapped memory");
-  if (claims.settle(Claims::Use::Written) == Claims::Use::Written) return;
-  runner_.grid().screen->foundWritten(claims);
-  doubt(kBlocksRace);
+  const Claims::Use use = claims.settle(wanted);
+  if (use < wanted) misjudge(claims);
+  return use;
 }
 
 [[gnu::always_inline]] inline void BlockScreen::writeGlobal(Claims& claims, const Run& run) {
-  requireWritable(claims);
+  if (settleAsWritten(claims, Claims::Use::WrittenOnce) == Claims::Use::WrittenOnce) {
+    require(run.stride != 0 || run.count == 1, kRace);
+    return forEachLine(run, [&](uint64_t line, const Touch& touch) __attribute__((always_inline)) {
+      if (global_lines_->writeOnce(claims, line, touch.bytes)) claimWrittenOnce();
+    });
+  }
   forEachLine(run, [&](uint64_t line, const Touch& touch) __attribute__((always_inline)) {
     GlobalLines::Entry& own = (*global_lines_)[claims.of(line, /*will_write=*/true)];
     own.written |= touch.bytes;
-    require(history_.write(own.history, touch), kRace);
+    require(global_history_.write(own.history, touch), kRace);
   });
 }
 
@@ -68,7 +87,7 @@ void BlockScreen::accessStrongly(const Probe& probe, Claims& claims, const Run& 
   require(!host_may_join && !claims.region->exported &&
               runner_.grid().screen->presence.keepAlone(runner_.grid()),
           "others may share its atomic or volatile accesses");
-  requireWritable(claims);
+  settleAsWritten(claims, Claims::Use::Written);
   if (site.action != Action::Write) requireValues(probe, claims, run);
   forEachLine(run, [&](uint64_t line, const Touch& touch) __attribute__((always_inline)) {
     const bool writes = site.action != Action::Read;

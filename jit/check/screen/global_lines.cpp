@@ -12,6 +12,15 @@ bool GlobalLines::claim() {
   return granted;
 }
 
+Claims* GlobalLines::claimWrittenOnce() {
+  Claims* twice = nullptr;
+  for (const auto [claims, mask, bytes] : std::span(once_).first(std::exchange(once_count_, 0))) {
+    const uint64_t before = std::atomic_ref(*mask).fetch_or(bytes, std::memory_order_relaxed);
+    if ((before & bytes) != 0) twice = claims;
+  }
+  return twice;
+}
+
 void GlobalLines::grow() {
   constexpr size_t kLeast = 128;
   constexpr size_t kPlacesForEach = 8;

@@ -2,6 +2,7 @@
 // a row, because a lock would make each access wait for the cache misses of those before it.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "jit/check/screen/claims.h"
@@ -37,7 +38,23 @@ class GlobalLines {
   // Makes every claim and forgets the lines. False if one of them failed.
   bool claim();
 
+  // For an allocation whose use is WrittenOnce. Returns whether claimWrittenOnce must come next.
+  [[gnu::always_inline]] bool writeOnce(Claims& claims, uint64_t line, uint64_t bytes) {
+    uint64_t& mask = claims.writtenOnce(line);
+    __builtin_prefetch(&mask, /*write=*/1);
+    once_[once_count_] = {&claims, &mask, bytes};
+    return ++once_count_ == once_.size();
+  }
+  // Returns an allocation that has been written twice, if one has.
+  Claims* claimWrittenOnce();
+
  private:
+  struct OnlyWrite {
+    Claims* claims;
+    uint64_t* mask;
+    uint64_t bytes;
+  };
+
   // Other places hold what earlier blocks left.
   [[nodiscard]] bool isTaken(uint32_t place) const {
     return index_[place] < count_ && entries_[index_[place]].place == place;
@@ -56,6 +73,8 @@ class GlobalLines {
   uint32_t shift_ = 0;
   std::vector<Entry> entries_;
   std::vector<uint32_t> index_;
+  size_t once_count_ = 0;
+  std::array<OnlyWrite, 256> once_{};
 };
 
 }  // namespace heddle::check

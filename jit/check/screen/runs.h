@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -16,9 +17,18 @@ inline constexpr uint32_t kLineBytes = 64;
 // `count` is from 1 to 64.
 constexpr uint64_t ones(uint64_t count) { return ~uint64_t{0} >> (64 - count); }
 
+// For each number, the bytes of a line at its multiples.
+inline constexpr auto kMultiples = [] {
+  std::array<uint64_t, kLineBytes + 1> all{};
+  for (uint32_t step = 1; step <= kLineBytes; ++step) {
+    for (uint32_t byte = 0; byte < kLineBytes; byte += step) all[step] |= uint64_t{1} << byte;
+  }
+  return all;
+}();
+
 // Of the aligned accesses of this size in a line. A read counts as having a value if its first byte
 // has one.
-inline uint64_t firstBytes(uint32_t size) { return ~uint64_t{0} / ones(size); }
+inline uint64_t firstBytes(uint32_t size) { return kMultiples[size]; }
 
 // Calls visit(first, count) for each stretch of set bits.
 template <class Visit>
@@ -35,6 +45,10 @@ template <class Visit>
 struct GangAddresses {
   [[nodiscard]] uint64_t of(uint32_t lane) const {
     return addresses[lane >> std::countr_zero(group)] + (int64_t{stride} * (lane & (group - 1)));
+  }
+  // The addresses up to the last active lane's.
+  [[nodiscard]] std::span<const uint64_t> used() const {
+    return {addresses, lanes == 0 ? 0 : ((std::bit_width(lanes) - 1U) / group) + 1};
   }
   // Whether each group's lanes form runs.
   [[nodiscard]] bool isEven() const {
@@ -153,10 +167,7 @@ template <class Visit>
 [[gnu::always_inline]] inline void forEachLine(const Run& run, const Visit& visit) {
   const uint32_t stride = run.stride != 0 ? run.stride : kLineBytes;
   const uint64_t own = ones(run.width);
-  uint64_t pattern = stride == run.width ? ~uint64_t{0} : own;
-  for (uint32_t period = stride; stride != run.width && period < kLineBytes; period *= 2) {
-    pattern |= pattern << period;
-  }
+  const uint64_t pattern = stride == run.width ? ~uint64_t{0} : own * kMultiples[stride];
   const uint64_t last_byte = run.end() - 1;
   const uint32_t start = run.address % kLineBytes;
   Owners owners{static_cast<int32_t>(start - (run.slot * stride)),

@@ -68,13 +68,16 @@ GlobalLines& LaunchScreen::lendLines() {
 }
 
 void LaunchScreen::takeBackLines() {
-  for (GlobalLines& lines : lent_) lines.claim();
+  for (GlobalLines& lines : lent_) {
+    lines.claim();
+    lines.claimWrittenOnce();
+  }
   auto& [mutex, spare] = spareLines();
   const std::scoped_lock lock(mutex);
   spare.splice(spare.begin(), lent_);
 }
 
-void LaunchScreen::foundWritten(Claims& claims) {
+void LaunchScreen::misjudge(Claims& claims) {
   const std::scoped_lock lock(mutex_);
   misjudged_.push_back(&claims);
 }

@@ -25,8 +25,8 @@ class LaunchScreen {
   Claims* claimsAt(uint64_t address);
   // For a runner to use in this attempt. If it stops in a block, the claims are still made.
   GlobalLines& lendLines();
-  // Asks for another attempt, because reads of this allocation went unclaimed.
-  void foundWritten(Claims& claims);
+  // Asks for another attempt, because this allocation needs more claims than its use allows.
+  void misjudge(Claims& claims);
 
   Presence& presence;
 

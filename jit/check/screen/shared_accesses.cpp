@@ -89,14 +89,6 @@ Window BlockScreen::writtenAround(uint64_t offset) const {
   return {start, end - start};
 }
 
-// The probe's addresses count from `origin`.
-void BlockScreen::openSharedWindow(uint32_t number, Window window, uint64_t origin) {
-  Window& own = windows_[number];
-  if (window.size == 0) return;
-  if (own.size == 0 || own.start - origin >= kSharedWindow) shared_windows_.push_back(number);
-  own = {origin + window.start, window.size};
-}
-
 // The run's address is an offset.
 [[gnu::always_inline]] inline void BlockScreen::accessShared(const Probe& probe, const Run& run) {
   const CheckSite site = probe.site;
@@ -105,16 +97,16 @@ void BlockScreen::openSharedWindow(uint32_t number, Window window, uint64_t orig
     require((touch.bytes & ~shared_bytes_[line]) == 0, kOutside);
     if (site.action == Action::Write) {
       shared_written_[line] |= touch.bytes;
-      return require(history_.write(shared_lines_[line], touch), kRace);
+      return require(shared_history_.write(shared_lines_[line], touch), kRace);
     }
     const uint64_t unwritten = touch.bytes & ~shared_written_[line];
     if (unwritten != 0 && (site.action == Action::Update || !site.may_ignore_value)) {
       require(site.action == Action::Read && (unwritten & firstBytes(site.size)) == 0, kUnwritten);
     }
     if (site.action == Action::Update) {
-      require(history_.update(shared_lines_[line], touch.bytes), kRace);
+      require(shared_history_.update(shared_lines_[line], touch.bytes), kRace);
     } else if (!probe.is_settled && !probe.is_overwritten) {
-      require(history_.read(shared_lines_[line], touch), kRace);
+      require(shared_history_.read(shared_lines_[line], touch), kRace);
     }
   });
 }
@@ -133,14 +125,36 @@ void BlockScreen::accessShared(uint32_t number, const GangAddresses& gang) {
       return;
     }
   } else if (probe.site.action == Action::Update && !gang.isEven()) {
-    const auto updated = [&](uint64_t line) { return history_.updated(shared_lines_[line]); };
+    const auto updated = [&](uint64_t line) {
+      return shared_history_.updated(shared_lines_[line]);
+    };
     if (keepsTo(probe, gang, updated)) return;
   }
   forEachRunOf(probe, gang,
                [&](const Run& run) __attribute__((always_inline)) { accessShared(probe, run); });
 }
 
+void BlockScreen::screenShared(const Step& step) {
+  switch (step.kind) {
+    case Step::Kind::Access: return accessShared(step.number, step.gang);
+    case Step::Kind::Barrier: return shared_history_.startInterval();
+    case Step::Kind::WarpSync: return shared_history_.syncWarp(step.number);
+  }
+}
+
+void BlockScreen::leaveTrail() {
+  trail_.leave([&](const Step& followed) { screenShared(followed); });
+}
+
+void BlockScreen::stepOffTrail(const Step& step) {
+  leaveTrail();
+  screenShared(step);
+  trail_.extend(step, step.kind == Step::Kind::Access ? windows_[step.number] : Window());
+}
+
 void BlockScreen::accessSharedGenerically(uint32_t number, Run run) {
+  leaveTrail();
+  trail_.end();
   const Probe& probe = probes_[number];
   const auto shared = std::bit_cast<uint64_t>(runner_.shared);
   run.address -= shared;

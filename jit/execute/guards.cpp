@@ -18,13 +18,6 @@ bool nullHasMargin() {
   return has;
 }
 
-template <class Word = uint64_t>
-Word wordAt(const std::byte* place) {
-  Word word = 0;
-  std::memcpy(&word, place, sizeof word);
-  return word;
-}
-
 uint64_t idOfAllocation(uint64_t address) { return allocationAt(address).id; }
 
 template <class FindAllocation>

@@ -1,6 +1,7 @@
 // Checks, once for a launch, what a kernel's code takes for granted of its arguments.
 #pragma once
 
+#include <cstring>
 #include <map>
 #include <span>
 #include <vector>
@@ -9,6 +10,13 @@
 #include "translator/abi.h"
 
 namespace heddle::jit {
+
+template <class Word = uint64_t>
+Word wordAt(const std::byte* place) {
+  Word word = 0;
+  std::memcpy(&word, place, sizeof word);
+  return word;
+}
 
 FailedGuards checkGuards(const Guards& guards, const Launch& launch);
 // See PointerGuard.

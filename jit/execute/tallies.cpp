@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstring>
 
 #include "jit/execute/guards.h"
 
@@ -30,11 +29,8 @@ void addCopy(const std::vector<uint64_t>& copy, Element* to) {
 TallyArrays findTallies(const KernelTraits& traits, const Launch& launch, uint64_t threads) {
   TallyArrays arrays;
   for (const PointerGuard& guard : traits.guards.all()) {
-    uint64_t start = 0;
-    std::memcpy(&start, launch.parameters + guard.offset, sizeof start);
-    // What passes for an absent array may be the offset from a pointer that was shuffled in halves.
-    if (start == 0 && guard.accessed) return {};
     if (guard.tally_bytes == 0) continue;
+    const uint64_t start = wordAt(launch.parameters + guard.offset);
     const uint64_t bytes = allocationAt(start).room / guard.tally_bytes * guard.tally_bytes;
     const bool pays = start % guard.tally_bytes == 0 &&
                       bytes <= std::min(threads * kBytesForEachThread, kLargestCopy);

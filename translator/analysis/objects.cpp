@@ -45,7 +45,7 @@ Origin either(Origin a, const Origin& b) {
   const auto add = [&](const Object& object) {
     if (!is_contained(a.objects, object)) a.objects.push_back(object);
   };
-  // Any other integer may be a pointer that was put together again, as after a shuffle.
+  // Any other integer may be a pointer that arithmetic has hidden.
   if (mixed && (a.isInteger() ? a : b).reach != 0) add({Kind::Loaded});
   for_each(b.objects, add);
   if (a.unknown || b.unknown || a.objects.size() > kMostObjects) return {.unknown = true};
@@ -119,6 +119,14 @@ Origin ofKnownBits(const Value& value, const DataLayout& data) {
                    : bits < 64           ? uint64_t{1} << (bits - 1)
                                          : kUnbounded,
           .zeros = known.countMinTrailingZeros()};
+}
+
+// As a pointer is put together again after a shuffle. Offsets are scaled after they are joined.
+bool joinsHalves(const Value* value) {
+  using namespace PatternMatch;
+  const auto high = m_Shl(m_Value(), m_SpecificInt(32));
+  return value->getType()->isIntegerTy(64) &&
+         (match(value, m_c_Or(high, m_Value())) || match(value, m_c_Add(high, m_ZExt(m_Value()))));
 }
 
 bool isTracked(const Value& value) {
@@ -264,6 +272,8 @@ Origin Origins::inferBinary(const BinaryOperator& operation) const {
   const Origin a = (*this)[operation.getOperand(0)];
   const Origin b = (*this)[operation.getOperand(1)];
   const auto* constant = dyn_cast<ConstantInt>(operation.getOperand(1));
+  if (a.isInteger() && b.isInteger() && joinsHalves(&operation))
+    return startOf({Kind::Loaded, 0, &operation});
   switch (operation.getOpcode()) {
     case Instruction::Add: return sum(a, b);
     case Instruction::Sub: return difference(a, b);

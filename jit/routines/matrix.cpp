@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jit/execute/routine.h"
+#include "jit/routines/matrix_by_rows.h"
 #include "jit/routines/sparse_matrix.h"
 #include "translator/abi.h"
 #include "translator/base/platform/byte_products.h"
@@ -14,175 +15,10 @@
 #include "translator/base/platform/variants.h"
 #include "translator/base/settings.h"
 
-// Whatever passes a vector is inlined into a routine, and takes on its instruction set.
-#pragma clang diagnostic ignored "-Wpsabi"
 #pragma clang attribute push([[gnu::always_inline]], apply_to = function)
 
-namespace heddle::jit {
+namespace heddle::jit::matrix {
 namespace {
-
-template <class T, unsigned kCount = kWarpSize>
-using Lanes [[clang::ext_vector_type(kCount)]] = T;
-using Words = Lanes<uint32_t>;
-using Floats = Lanes<float>;
-using Doubles = Lanes<double>;
-
-constexpr unsigned kMostPieces = MatrixProduct::kMostPieces;
-constexpr auto kEachLane = std::make_index_sequence<kWarpSize>();
-
-template <class To, class From>
-To convert(From from) {
-  return __builtin_convertvector(from, To);
-}
-
-Words load(const WarpRegister& from) { return __builtin_bit_cast(Words, from); }
-void store(WarpRegister& to, Words words) { std::memcpy(&to, &words, sizeof to); }
-
-// The registers of C or D, which need not be adjacent, but for the two of a double.
-template <class Register>
-struct Scattered {
-  Register* base;
-  const uint32_t* offsets;  // in bytes
-
-  Register& operator[](size_t index) const {
-    using Byte = std::conditional_t<std::is_const_v<Register>, const std::byte, std::byte>;
-    return *reinterpret_cast<Register*>(reinterpret_cast<Byte*>(base) + offsets[index]);
-  }
-};
-using Sums = Scattered<const WarpRegister>;
-using Results = Scattered<WarpRegister>;
-
-struct Operands {
-  const WarpRegister* a;
-  const WarpRegister* b;
-  Sums c;
-  Results d;
-};
-
-// Every second element.
-template <unsigned kFirst, class Vector, size_t... kLane>
-auto alternate(Vector pairs, std::index_sequence<kLane...> /*lanes*/) {
-  return __builtin_shufflevector(pairs, pairs, (2 * kLane) + kFirst...);
-}
-Floats halfOf(Words words, unsigned half) {
-  const auto halves = __builtin_bit_cast(Lanes<uint16_t, 2 * kWarpSize>, words);
-  const Lanes<uint16_t> bits =
-      half == 0 ? alternate<0>(halves, kEachLane) : alternate<1>(halves, kEachLane);
-  return convert<Floats>(__builtin_bit_cast(Lanes<_Float16>, bits));
-}
-Words toHalf(Floats values) {
-  return convert<Words>(__builtin_bit_cast(Lanes<uint16_t>, convert<Lanes<_Float16>>(values)));
-}
-
-// A format says how many elements of A or B are in kWords registers, and how to accumulate them.
-// `start` and `finish` work on one piece of C and D: the even columns, then the odd ones.
-template <MatrixInput kInput>
-struct FloatFormat {
-  using Element = float;
-  static constexpr unsigned kElements = kInput == MatrixInput::TF32 ? 1 : 2;
-  static constexpr unsigned kWords = 1;
-
-  static Floats element(const WarpRegister* from, unsigned i, bool /*is_signed*/) {
-    const Words words = load(*from);
-    if (kInput == MatrixInput::F16) return halfOf(words, i);
-    if (kInput == MatrixInput::TF32) return __builtin_bit_cast(Floats, words & 0xffffe000);
-    return __builtin_bit_cast(Floats, i == 0 ? words << 16 : words & 0xffff0000);
-  }
-  static Floats accumulate(Floats a, Floats b, Floats sum) {
-    return __builtin_elementwise_fma(a, b, sum);
-  }
-  static Floats start(MatrixProduct product, Sums c, size_t piece, unsigned odd) {
-    if (product.half_c) return halfOf(load(c[piece]), odd);
-    return __builtin_bit_cast(Floats, c[(2 * piece) + odd]);
-  }
-  static void finish(MatrixProduct product, Sums /*c*/, Results d, size_t piece, Floats even,
-                     Floats odd) {
-    if (product.half_d) return store(d[piece], toHalf(even) | toHalf(odd) << 16);
-    store(d[2 * piece], __builtin_bit_cast(Words, even));
-    store(d[(2 * piece) + 1], __builtin_bit_cast(Words, odd));
-  }
-};
-
-struct DoubleFormat {
-  using Element = double;
-  using Bits = Lanes<uint64_t>;
-  static constexpr unsigned kElements = 1;
-  static constexpr unsigned kWords = 2;
-
-  static Doubles element(const WarpRegister* from, unsigned /*i*/, bool /*is_signed*/) {
-    return __builtin_bit_cast(Doubles, convert<Bits>(load(from[0])) | convert<Bits>(load(from[1]))
-                                                                          << 32);
-  }
-  static Doubles accumulate(Doubles a, Doubles b, Doubles sum) {
-    return __builtin_elementwise_fma(a, b, sum);
-  }
-  static Doubles start(MatrixProduct /*product*/, Sums c, size_t piece, unsigned odd) {
-    return element(&c[kWords * ((2 * piece) + odd)], 0, false);
-  }
-  static void finish(MatrixProduct /*product*/, Sums /*c*/, Results d, size_t piece, Doubles even,
-                     Doubles odd) {
-    put(&d[4 * piece], __builtin_bit_cast(Bits, even));
-    put(&d[(4 * piece) + kWords], __builtin_bit_cast(Bits, odd));
-  }
-  static void put(WarpRegister* to, Bits bits) {
-    store(to[0], convert<Words>(bits));
-    store(to[1], convert<Words>(bits >> 32));
-  }
-};
-
-// The products' sum cannot overflow, so C is added last.
-struct IntegerSums {
-  using Element = uint32_t;
-  static constexpr unsigned kWords = 1;
-
-  static Words start(MatrixProduct /*product*/, Sums /*c*/, size_t /*piece*/, unsigned /*odd*/) {
-    return 0;
-  }
-  static void finish(MatrixProduct product, Sums c, Results d, size_t piece, Words even,
-                     Words odd) {
-    store(d[2 * piece], add(product, load(c[2 * piece]), even));
-    store(d[(2 * piece) + 1], add(product, load(c[(2 * piece) + 1]), odd));
-  }
-  static Words add(MatrixProduct product, Words a, Words b) {
-    using Signed = Lanes<int32_t>;
-    if (!product.saturates) return a + b;
-    return convert<Words>(__builtin_elementwise_add_sat(convert<Signed>(a), convert<Signed>(b)));
-  }
-};
-
-// Of single bits, a word is one element.
-template <MatrixInput kInput>
-struct BitFormat : IntegerSums {
-  static constexpr unsigned kElements = 1;
-
-  static Words element(const WarpRegister* from, unsigned /*i*/, bool /*is_signed*/) {
-    return load(*from);
-  }
-  static Words accumulate(Words a, Words b, Words sum) {
-    return sum + __builtin_elementwise_popcount(kInput == MatrixInput::XorBits ? a ^ b : a & b);
-  }
-};
-
-// An element is a pair of numbers, each widened to 16 bits. Most CPUs multiply and sum such pairs.
-template <unsigned kBits>
-struct IntegerFormat : IntegerSums {
-  using Pairs = Lanes<int16_t, 2 * kWarpSize>;
-  static constexpr unsigned kElements = 16 / kBits;
-
-  static Words element(const WarpRegister* from, unsigned i, bool is_signed) {
-    const auto sign = static_cast<int16_t>(is_signed ? 1 << (kBits - 1) : 0);
-    const auto pairs = __builtin_bit_cast(Pairs, load(*from) >> (i * kBits));
-    return __builtin_bit_cast(Words,
-                              ((pairs & static_cast<int16_t>((1 << kBits) - 1)) ^ sign) - sign);
-  }
-  static Words accumulate(Words a, Words b, Words sum) {
-    using Wide = Lanes<int32_t, 2 * kWarpSize>;
-    const Wide products =
-        convert<Wide>(__builtin_bit_cast(Pairs, a)) * convert<Wide>(__builtin_bit_cast(Pairs, b));
-    return sum +
-           convert<Words>(alternate<0>(products, kEachLane) + alternate<1>(products, kEachLane));
-  }
-};
 
 // From a piece of B: for each quarter in turn, its even columns and then its odd ones.
 template <class Vector, size_t... kLane>
@@ -219,90 +55,6 @@ void accumulateQuarters(const Vector* a, const typename Format::Element (*b)[kWa
     odd = Format::accumulate(rows, repeatColumns(&b[i][(8 * kQuarter) + 4], kEachLane), odd);
   }
   if constexpr (kQuarter < 3) accumulateQuarters<Format, kQuarter + 1>(a, b, even, odd);
-}
-
-// A factor of halves, in registers or in memory.
-struct HalfFactor {
-  Tiling tiling;
-  const WarpRegister* registers;
-  const uint64_t* fragments = nullptr;  // see MatrixProduct::in_memory
-  size_t stride = 0;
-  bool crosswise = false;
-};
-
-std::array<HalfFactor, 2> halvesOf(MatrixProduct product, const WarpRegister* a,
-                                   const WarpRegister* b) {
-  if (!product.in_memory) return {{{product.a(), a}, {product.b(), b}}};
-  const auto* fragments = reinterpret_cast<const uint64_t*>(a) + 1;
-  return {{{product.a(), nullptr, fragments, (*a)[0], product.a_by_columns != 0},
-           {product.b(), nullptr, fragments + (product.a().pieces() / 4), (*a)[1],
-            product.b_by_rows != 0}}};
-}
-
-using HalfPiece = Lanes<_Float16, 2 * kWarpSize>;  // eight rows of eight
-
-HalfPiece loadPiece(const std::byte* start, size_t stride) {
-  using Row = Lanes<uint32_t, 4>;
-  const auto join = []<size_t... kLane>(auto low, auto high,
-                                        std::index_sequence<kLane...> /*lanes*/) {
-    return __builtin_shufflevector(low, high, kLane...);
-  };
-  const auto two = [&](size_t row) {
-    std::array<Row, 2> both;
-    for (const size_t i : {0, 1}) std::memcpy(&both[i], start + ((row + i) * stride), sizeof(Row));
-    return join(both[0], both[1], std::make_index_sequence<8>());
-  };
-  const auto four = [&](size_t row) {
-    return join(two(row), two(row + 2), std::make_index_sequence<16>());
-  };
-  return __builtin_bit_cast(HalfPiece, join(four(0), four(4), kEachLane));
-}
-
-// A piece's two elements in each lane. Those of B are in the order of sortColumns.
-template <bool kIsB, bool kCrosswise, size_t... kLane>
-void widenPiece(HalfPiece piece, Floats* to, std::index_sequence<kLane...> /*lanes*/) {
-  constexpr auto kAt = [](size_t lane, size_t i) {
-    const size_t line = kIsB ? (lane % 4 * 2) + (lane / 4 % 2) : lane / 4;
-    const size_t k = (2 * (kIsB ? lane / 8 : lane % 4)) + i;
-    return kCrosswise ? (8 * k) + line : (8 * line) + k;
-  };
-  to[0] = convert<Floats>(__builtin_shufflevector(piece, piece, kAt(kLane, 0)...));
-  to[1] = convert<Floats>(__builtin_shufflevector(piece, piece, kAt(kLane, 1)...));
-}
-
-template <bool kIsB>
-void widenHalves(const HalfFactor& factor, Floats* to) {
-  const auto [tiling, registers, fragments, stride, crosswise] = factor;
-  const auto for_each_piece = [&](auto widen) {
-    for (size_t line = 0; line < tiling.across; ++line) {
-#pragma nounroll
-      for (size_t step = 0; step < tiling.along; ++step, to += 2) widen(line, step);
-    }
-  };
-  const auto start = [&](size_t line, size_t step, size_t row, size_t column) {
-    const uint64_t fragment = fragments[(line / 2 * (tiling.along / 2)) + (step / 2)];
-    return reinterpret_cast<const std::byte*>(fragment + (row % 2 * 8 * stride) +
-                                              (column % 2 * 16));
-  };
-  if (registers != nullptr) {
-    for_each_piece([&](size_t line, size_t step) {
-      widenPiece<kIsB, false>(__builtin_bit_cast(HalfPiece, registers[tiling.piece(line, step)]),
-                              to, kEachLane);
-    });
-  } else if (crosswise) {
-    // The lines' pieces lie side by side, and their rows may all compete for one set of the cache.
-    for (size_t step = 0; step < tiling.along; ++step) {
-#pragma nounroll
-      for (size_t line = 0; line < tiling.across; ++line) {
-        widenPiece<kIsB, true>(loadPiece(start(line, step, step, line), stride),
-                               to + (2 * ((line * tiling.along) + step)), kEachLane);
-      }
-    }
-  } else {
-    for_each_piece([&](size_t line, size_t step) {
-      widenPiece<kIsB, false>(loadPiece(start(line, step, line, step), stride), to, kEachLane);
-    });
-  }
 }
 
 // A and B as vectors of elements, line by line.
@@ -543,11 +295,11 @@ void multiplyQuads(uint32_t selector, const WarpRegister* in, WarpRegister* out)
 }
 
 }  // namespace
-}  // namespace heddle::jit
+}  // namespace heddle::jit::matrix
 
 #pragma clang attribute pop
 
-namespace heddle::jit {
+namespace heddle::jit::matrix {
 namespace {
 
 using Multiplier = void (*)(MatrixProduct product, const Operands& operands);
@@ -559,6 +311,8 @@ Multiplier anyProduct() {
 
 #ifdef HEDDLE_WITH_BYTE_PRODUCTS
 HEDDLE_WITH_BYTE_PRODUCTS void usualProduct(MatrixProduct product, const Operands& operands) {
+  if (product.in_memory && product.b_by_rows && !product.a_by_columns)
+    return by_rows::multiply(product, operands);
   const bool done =
       product.rows % 2 == 0 && (product.columns % 2 == 0 ? multiplyTiles<2>(product, operands)
                                                          : multiplyTiles<1>(product, operands));
@@ -629,4 +383,4 @@ HEDDLE_ROUTINE(MatrixProduct, matrixProduct);
 HEDDLE_ROUTINE(QuadProducts, platform::Variants<multiplyQuads>::forMediumVectors(settings().cpu));
 
 }  // namespace
-}  // namespace heddle::jit
+}  // namespace heddle::jit::matrix

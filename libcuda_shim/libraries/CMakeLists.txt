@@ -10,6 +10,8 @@ target_compile_options(heddle_library_headers INTERFACE -Wno-deprecated-declarat
 heddle_sources(sources common)
 add_library(heddle_library_support STATIC ${sources})
 target_link_libraries(heddle_library_support PUBLIC heddle heddle_library_headers heddle_onednn)
+# A loop of simd.h that calls the C library stays scalar, which is no fault.
+target_compile_options(heddle_library_support PUBLIC -Wno-pass-failed)
 
 add_subdirectory(openblas)
 heddle_library(blas heddle_openblas)
@@ -30,8 +32,7 @@ string(REGEX MATCH "^.*SUCH DAMAGE\\." notice "${notice}")
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/third-party/ducc.txt CONTENT "${notice}\n" @ONLY)
 
 heddle_library(dnn heddle_openblas)
-# A loop that calls the C library for doubles stays scalar, which is no fault.
-target_compile_options(heddle_dnn PRIVATE -fno-math-errno -Wno-pass-failed)
+target_compile_options(heddle_dnn PRIVATE -fno-math-errno)
 
 heddle_library(rand Boost::boost)
 

@@ -6,6 +6,7 @@
 
 #include "libcuda_shim/libraries/blas/tile_product.h"
 #include "libcuda_shim/libraries/common/scratch.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::blas {
 namespace {
@@ -18,11 +19,10 @@ using Column = std::array<T, kRunLength>;
 
 // GELU by its approximation with tanh, as cuBLAS computes it, or its derivative.
 template <class T>
-T gelu(T x, bool derivative) {
+[[gnu::always_inline]] inline T gelu(T x, bool derivative) {
   constexpr T kScale = 0.7978845608028654;
   constexpr T kCubic = 0.044715;
-  const T exponent = -2 * kScale * (x + kCubic * x * x * x);
-  const T share = 1 / (1 + (sizeof(T) == 4 ? __builtin_expf(exponent) : __builtin_exp(exponent)));
+  const T share = sigmoid(2 * kScale * (x + kCubic * x * x * x));
   if (!derivative) return x * share;
   return share + x * share * (1 - share) * 2 * kScale * (1 + 3 * kCubic * x * x);
 }
@@ -52,12 +52,11 @@ void activate(const Epilogue& epilogue, const Tile& tile, int64_t column, T* val
       return;
     case Activation::Gelu:
       if (has_auxiliary) write(values, tile.rows, auxiliary.column(tile.item, tile.row, column));
-      for (int64_t i = 0; i < tile.rows; ++i) values[i] = gelu(values[i], false);
-      return;
+      return simd(tile.rows, [=](int64_t i) { values[i] = gelu(values[i], false); });
     case Activation::GeluGradient:
       Column<T> inputs;
       read(auxiliary.column(tile.item, tile.row, column), tile.rows, inputs.data());
-      for (int64_t i = 0; i < tile.rows; ++i) values[i] *= gelu(inputs[i], true);
+      simd(tile.rows, [values, &inputs](int64_t i) { values[i] *= gelu(inputs[i], true); });
   }
 }
 
@@ -107,11 +106,12 @@ void finish(const Product& product, const Tile& tile, T alpha, T beta, T* sums) 
   const bool reads_c = readsC(product, beta);
   for (int64_t j = tile.column; j < tile.column + tile.columns; ++j, sums += tile.rows) {
     const RealOf<T> b_scale = scales.b != nullptr ? scales.b[scales.b_by_columns ? j : 0] : 1;
-    for (int64_t i = 0; i < tile.rows; ++i) sums[i] = alphas[i] * b_scale * sums[i] + bias[i];
+    simd(tile.rows,
+         [&, sums, b_scale](int64_t i) { sums[i] = alphas[i] * b_scale * sums[i] + bias[i]; });
     if (reads_c) {
       Column<T> old;
       read(product.c.column(tile.item, tile.row, j), tile.rows, old.data());
-      for (int64_t i = 0; i < tile.rows; ++i) sums[i] += betas[i] * old[i];
+      simd(tile.rows, [&, sums](int64_t i) { sums[i] += betas[i] * old[i]; });
     }
     if constexpr (!kIsComplex<T>) {
       activate(epilogue, tile, j, sums);

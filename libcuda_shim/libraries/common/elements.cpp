@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "translator/base/platform/variants.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries {
 namespace {
@@ -49,30 +49,24 @@ To convertOne(From value) {
   }
 }
 
-template <class From, class To>
-[[gnu::always_inline]] inline void convertRun(const From* from, int64_t from_step, To* to,
-                                              int64_t to_step, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) to[i * to_step] = convertOne<To>(from[i * from_step]);
-}
+// Without instructions for halves, each one's conversion is a call.
+template <class Narrow, class Wide>
+constexpr bool kIsHalfOf = sizeof(Narrow) == 2 && std::is_same_v<Wide, float>;
 
 template <class From, class To>
 void convert(const From* from, int64_t from_step, To* to, int64_t to_step, int64_t count) {
-  convertRun(from, from_step, to, to_step, count);
-}
-
-// Without instructions for halves, each element is a call.
-HEDDLE_WITH_HALF_CONVERSIONS void convert(const _Float16* from, int64_t from_step, float* to,
-                                          int64_t to_step, int64_t count) {
-  convertRun(from, from_step, to, to_step, count);
-}
-HEDDLE_WITH_HALF_CONVERSIONS void convert(const float* from, int64_t from_step, _Float16* to,
-                                          int64_t to_step, int64_t count) {
-  convertRun(from, from_step, to, to_step, count);
+  const auto one = [=](int64_t i) { to[i * to_step] = convertOne<To>(from[i * from_step]); };
+  if constexpr (kIsHalfOf<From, To> || kIsHalfOf<To, From>) {
+    if (from_step != 1 || to_step != 1) return simd(count, one);
+    simd(count, [=](int64_t i) { to[i] = convertOne<To>(from[i]); });
+  } else {
+    for (int64_t i = 0; i < count; ++i) one(i);
+  }
 }
 
 // Calls visit with a pointer to the run's elements.
 template <class T, class Visit>
-void withElements(Run run, const Visit& visit) {
+void withElements(const Run& run, const Visit& visit) {
   void* data = const_cast<void*>(run.data);
   if constexpr (!kIsComplex<T>) {
     switch (run.type) {
@@ -93,22 +87,22 @@ void withElements(Run run, const Visit& visit) {
 }  // namespace
 
 template <class T>
-void read(Run from, int64_t count, T* to) {
+void read(const Run& from, int64_t count, T* to) {
   withElements<T>(from, [&](const auto* elements) { convert(elements, from.step, to, 1, count); });
 }
 
 template <class T>
-void write(const T* from, int64_t count, Run to) {
+void write(const T* from, int64_t count, const Run& to) {
   withElements<T>(to, [&](auto* elements) { convert(from, 1, elements, to.step, count); });
 }
 
-template void read(Run, int64_t, float*);
-template void read(Run, int64_t, double*);
-template void read(Run, int64_t, ComplexFloat*);
-template void read(Run, int64_t, ComplexDouble*);
-template void write(const float*, int64_t, Run);
-template void write(const double*, int64_t, Run);
-template void write(const ComplexFloat*, int64_t, Run);
-template void write(const ComplexDouble*, int64_t, Run);
+template void read(const Run&, int64_t, float*);
+template void read(const Run&, int64_t, double*);
+template void read(const Run&, int64_t, ComplexFloat*);
+template void read(const Run&, int64_t, ComplexDouble*);
+template void write(const float*, int64_t, const Run&);
+template void write(const double*, int64_t, const Run&);
+template void write(const ComplexFloat*, int64_t, const Run&);
+template void write(const ComplexDouble*, int64_t, const Run&);
 
 }  // namespace heddle::libraries

@@ -54,11 +54,12 @@ inline Run partOf(Run vector, int64_t n, int64_t first) {
 }
 
 // T is one of the four. If it is complex, the run has that very type. Writing rounds to the nearest
-// value; a type of 8 bits saturates and a 32-bit integer wraps.
+// value; a type of 8 bits saturates and a 32-bit integer wraps. Copying a fresh Run would wait for
+// the stores of the last one.
 template <class T>
-void read(Run from, int64_t count, T* to);
+void read(const Run& from, int64_t count, T* to);
 template <class T>
-void write(const T* from, int64_t count, Run to);
+void write(const T* from, int64_t count, const Run& to);
 
 template <class T>
 T readOne(Type type, const void* data) {

@@ -43,9 +43,6 @@ struct Variants<kFunction> {
     return kFunction(arguments...);
   }
 };
-
-// For a function that converts halves: the dynamic linker picks a copy with instructions for that.
-#define HEDDLE_WITH_HALF_CONVERSIONS [[gnu::target_clones("arch=x86-64-v3", "default")]]
 #else
 // Every such CPU has the one width of vectors, fused multiply-adds and conversions of halves.
 template <auto kFunction>
@@ -53,8 +50,6 @@ struct Variants {
   static auto* forMediumVectors(std::string_view /*limit*/) { return kFunction; }
   static auto* forWidestVectors(std::string_view /*limit*/) { return kFunction; }
 };
-
-#define HEDDLE_WITH_HALF_CONVERSIONS
 #endif
 
 }  // namespace heddle::platform

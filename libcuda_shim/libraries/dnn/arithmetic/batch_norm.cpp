@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "libcuda_shim/libraries/common/parallel.h"
+#include "libcuda_shim/libraries/common/simd.h"
 #include "libcuda_shim/libraries/dnn/arithmetic/map.h"
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -2,7 +2,7 @@
 #include "libcuda_shim/libraries/dnn/arithmetic/dropout.h"
 
 #include "libcuda_shim/libraries/common/parallel.h"
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "libcuda_shim/libraries/common/parallel.h"
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <limits>
 
+#include "libcuda_shim/libraries/common/simd.h"
 #include "libcuda_shim/libraries/dnn/arithmetic/map.h"
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -1,5 +1,5 @@
 // Activations and their gradients.
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 #include "libcuda_shim/libraries/dnn/legacy/descriptors.h"
 
 namespace heddle::libraries::dnn {

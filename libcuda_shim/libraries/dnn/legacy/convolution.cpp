@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -1,7 +1,7 @@
 // The equations of the four kinds of cell.
 #include "libcuda_shim/libraries/dnn/rnn/cells.h"
 
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 
 namespace heddle::libraries::dnn {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "libcuda_shim/libraries/common/parallel.h"
-#include "libcuda_shim/libraries/dnn/arithmetic/simd.h"
+#include "libcuda_shim/libraries/common/simd.h"
 #include "libcuda_shim/libraries/dnn/rnn/cells.h"
 #include "libcuda_shim/libraries/dnn/rnn/factor.h"
 

@@ -6,7 +6,7 @@
 
 #include "translator/base/platform/variants.h"
 
-namespace heddle::libraries::dnn {
+namespace heddle::libraries {
 
 template <class Body>
 [[gnu::always_inline]] inline auto callCopyOf(const Body& original) {
@@ -122,4 +122,4 @@ template <class T>
   return (b > a) | __builtin_isnan(nans_propagate ? b : a) ? b : a;
 }
 
-}  // namespace heddle::libraries::dnn
+}  // namespace heddle::libraries

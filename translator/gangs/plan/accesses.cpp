@@ -200,6 +200,9 @@ class Chooser {
     if (!analyses_.shapes[&access_].varying()) return {Form::Scalar};
     const uint64_t table = tableBits(access_, analyses_.shapes).value_or(0);
     if (has_single_bit(table)) return {.form = Form::Choice, .table_bits = table};
+    // The margins of shared memory make up for a test of the table's page.
+    if (table != 0 && options_.permutes && space_ == ir::kSharedSpace)
+      return {.form = Form::Table, .table_bits = table};
     AccessPlan plan{.parts = planParts(safe_, [&](unsigned part) { return loadMove(part); })};
     if (table != 0 && options_.permutes) {
       plan.table_bits = table;

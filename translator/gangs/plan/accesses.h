@@ -37,6 +37,7 @@ struct AccessPlan {
     EachLane,  // a loop over the active lanes
     AllLanes,  // a store by each lane without a branch, to a spare cell if it is inactive
     Choice,    // a load from one of two addresses: both, and a blend
+    Table,     // a load from a small table in shared memory: all of it, and a permutation
     Record,    // with the other members of its Record
     InRecord,  // by the anchor of its Record
     Combined,  // an atomic operation, once, with the lanes' operands reduced

@@ -53,6 +53,7 @@ std::string formOf(const AccessPlan& plan, bool stores) {
     case Form::Vectors: return "whole vectors";
     case Form::Swapped: return "several lanes at a time";
     case Form::Nonzero: return "one lane at a time, but none for a zero";
+    case Form::Table: return "a permutation of a small table";
     case Form::Parts: break;
   }
   SmallSetVector<StringRef, 2> names;

@@ -94,9 +94,9 @@ void storeRuns(Gang& gang, Addresses& addresses, unsigned part, const Runs& runs
 llvm::Value* packed(Gang& gang, llvm::Value* vector, unsigned part);
 llvm::Value* packedMask(Gang& gang, unsigned part);
 
-// The forms of plan/tables.h.
+// The forms of plan/tables.h. `otherwise` is for a table that may end near a page's end.
 Values loadEither(Gang& gang, Addresses& addresses, llvm::Type* element, uint64_t distance);
 Values loadFromTable(Gang& gang, Addresses& addresses, llvm::Type* element, uint64_t bits,
-                     llvm::function_ref<Values()> otherwise);
+                     llvm::function_ref<Values()> otherwise = {});
 
 }  // namespace heddle::gangs

@@ -45,6 +45,8 @@ class Access {
     }
     if (plan_.form == Form::Choice)
       return Varying{loadEither(gang_, addresses_, element_, plan_.table_bits)};
+    if (plan_.form == Form::Table)
+      return Varying{loadFromTable(gang_, addresses_, element_, plan_.table_bits)};
     if (plan_.table_bits != 0) {
       return Varying{loadFromTable(gang_, addresses_, element_, plan_.table_bits,
                                    [&] { return loadParts(); })};

@@ -40,11 +40,6 @@ Values loadFromTable(Gang& gang, Addresses& addresses, Type* element, uint64_t b
   Value* table = pointerTo(gang, addresses.sumOf(uniform), addresses.space);
   VectorType* words = gang.partType(builder.getInt32Ty());
   const unsigned vectors = bits < 4 * gang.lanes() ? 1 : 2;
-  // Some lane reads in the table, so all of its page can be read.
-  Value* in_page =
-      builder.CreateAnd(builder.CreatePtrToInt(table, builder.getInt64Ty()), kSmallestPage - 1);
-  Value* fits =
-      builder.CreateICmpULE(in_page, builder.getInt64(kSmallestPage - 4 * gang.lanes() * vectors));
   const Values offsets = gang.parts(offset);
   const auto look_up = [&](Value* start, unsigned part) {
     Values contents;
@@ -60,6 +55,14 @@ Values loadFromTable(Gang& gang, Addresses& addresses, Type* element, uint64_t b
     }
     return Values{builder.CreateBitCast(found, gang.partType(element))};
   };
+  if (!otherwise)
+    return map_to_vector<8>(seq(gang.partCount()),
+                            [&](unsigned part) { return look_up(table, part)[0]; });
+  // Some lane reads in the table, so all of its page can be read.
+  Value* in_page =
+      builder.CreateAnd(builder.CreatePtrToInt(table, builder.getInt64Ty()), kSmallestPage - 1);
+  Value* fits =
+      builder.CreateICmpULE(in_page, builder.getInt64(kSmallestPage - 4 * gang.lanes() * vectors));
   return addresses.eitherWay({fits, Values(gang.partCount(), table)}, look_up, otherwise);
 }
 

@@ -48,9 +48,10 @@ Lanes settledBlockLanes(const BlockSet* within) {
 ShapeAnalysis::ShapeAnalysis(const Flow& flow, Lanes lanes)
     : flow_(flow), lanes_(std::move(lanes)) {
   // Optimistic: a phi starts as its first input, and only ever gets worse.
-  for (bool changed = true; changed;) {
+  for (bool changed = true; changed; is_later_round_ = true) {
     changed = false;
-    for (const BasicBlock* block : flow.order()) changed |= visit(*block);
+    Changed values;
+    for (const BasicBlock* block : flow.order()) changed |= visit(*block, values);
     changed &= !flow.loops().empty();
   }
 }
@@ -88,10 +89,19 @@ LaneSet ShapeAnalysis::mayBe(const Value* condition, bool outcome, unsigned dept
   return is_and == outcome ? first & second : first | second;
 }
 
-bool ShapeAnalysis::visit(const BasicBlock& block) {
+// Other shapes rest on their operands alone, which come earlier in a round.
+bool ShapeAnalysis::mayChange(const Instruction& instruction, const Changed& values) const {
+  return isa<PHINode>(instruction) ||
+         (lanes_.likely != nullptr && lanes_.likely->contains(&instruction)) ||
+         any_of(instruction.operand_values(),
+                [&](const Value* one) { return values.contains(one); });
+}
+
+bool ShapeAnalysis::visit(const BasicBlock& block, Changed& values) {
   bool changed = false;
   for (const Instruction& instruction : block) {
-    if (instruction.getType()->isVoidTy()) continue;
+    if (instruction.getType()->isVoidTy() || (is_later_round_ && !mayChange(instruction, values)))
+      continue;
     const auto known = shapes_.find(&instruction);
     if (known != shapes_.end() && known->second.varying()) continue;
     const Shape* given = lanes_.coarse != nullptr ? &(*lanes_.coarse)[&instruction] : nullptr;
@@ -102,7 +112,9 @@ bool ShapeAnalysis::visit(const BasicBlock& block) {
     if (lanes_.likely != nullptr) shape = assume(instruction, std::move(shape));
     const auto [entry, fresh] = shapes_.try_emplace(&instruction);
     // Only a back edge can carry a change to a block that is visited already.
-    changed |= fresh || shape != entry->second;
+    if (!fresh && shape == entry->second) continue;
+    changed = true;
+    if (is_later_round_) values.insert(&instruction);
     entry->second = std::move(shape);
   }
   const auto* branch = dyn_cast<BranchInst>(block.getTerminator());
@@ -281,6 +293,13 @@ std::optional<Shape> ShapeAnalysis::fold(const Instruction& instruction) const {
   Offsets values(lanes_.width);
   SmallVector<Constant*, 4> operands;
   for (unsigned lane = 0; lane < lanes_.width; ++lane) {
+    const auto repeats = [&](const Shape* one) {
+      return one->offsets[lane] == one->offsets[lane - 1];
+    };
+    if (lane != 0 && all_of(inputs, repeats)) {
+      values[lane] = values[lane - 1];
+      continue;
+    }
     operands.clear();
     for (const auto [index, operand] : enumerate(instruction.operands())) {
       operands.push_back(index < inputs.size()

@@ -70,7 +70,10 @@ class ShapeAnalysis {
   }
 
  private:
-  bool visit(const llvm::BasicBlock& block);
+  using Changed = llvm::DenseSet<const llvm::Value*>;  // in this round
+
+  [[nodiscard]] bool mayChange(const llvm::Instruction& instruction, const Changed& values) const;
+  bool visit(const llvm::BasicBlock& block, Changed& values);
   Shape assume(const llvm::Instruction& instruction, Shape proven);
   [[nodiscard]] Shape infer(const llvm::Instruction& instruction) const;
   [[nodiscard]] Shape inferPhi(const llvm::PHINode& phi) const;
@@ -81,6 +84,7 @@ class ShapeAnalysis {
 
   const Flow& flow_;
   Lanes lanes_;
+  bool is_later_round_ = false;
   // Constants are entered on demand, and references must stay valid.
   mutable std::unordered_map<const llvm::Value*, Shape> shapes_;
   llvm::DenseSet<const llvm::Instruction*> assumed_;

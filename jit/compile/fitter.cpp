@@ -82,8 +82,8 @@ LaunchChooser::Turn Fitter::choose(const Launch& launch) {
 }
 
 bool Fitter::has(const Launch& launch, const Sizes& sizes) const {
-  return std::ranges::all_of(
-      sizes, [&](Size size) { return sizeIn(guards_, launch, size.field) == size; });
+  LaunchSizes own(guards_, launch);
+  return std::ranges::all_of(sizes, [&](Size size) { return own.of(size.field) == size; });
 }
 
 const Code* Fitter::keptFor(const Launch& launch) {
@@ -102,9 +102,9 @@ Fitter::Case& Fitter::caseOf(const Launch& launch) {
   if (known != cases_.end()) return *known;
   Case fresh;
   std::vector<SizeField> pointers;
+  LaunchSizes own(guards_, launch);
   for (const SizeField field : fields_) {
-    if (isPointer(fresh.sizes.emplace_back(sizeIn(guards_, launch, field))))
-      pointers.push_back(field);
+    if (isPointer(fresh.sizes.emplace_back(own.of(field)))) pointers.push_back(field);
   }
   cases_.push_back(std::move(fresh));
   if (pointers.empty() && cases_.size() <= kMostCases) return cases_.back();

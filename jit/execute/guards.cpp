@@ -66,25 +66,31 @@ bool argumentsAreApart(const Guards& guards, const Launch& launch) {
   return areApart(guards, launch.parameters, idOfAllocation);
 }
 
-Size sizeIn(const Guards& guards, const Launch& launch, SizeField field) {
+// Empty if the launch may write it.
+std::span<const std::byte> LaunchSizes::memoryOf(SizeField field) const {
+  const bool is_pointee = field.home == SizeField::Home::Pointee;
+  const uint64_t address = is_pointee ? wordAt(launch_.parameters + field.base)
+                                      : launch_.variables[field.base / sizeof(uint64_t)];
+  const AllocationFacts home = allocationAt(address);
+  const auto may_write = [&](const PointerGuard& guard) {
+    if (!guard.written) return false;
+    const uint64_t allocation = idOfAllocation(wordAt(launch_.parameters + guard.offset));
+    return allocation == 0 || allocation == home.id;
+  };
+  if (is_pointee && std::ranges::any_of(guards_.all(), may_write)) return {};
+  return {std::bit_cast<const std::byte*>(address), home.room};
+}
+
+Size LaunchSizes::of(SizeField field) {
   using enum SizeField::Home;
   const std::byte* start =
-      field.home == Grid ? reinterpret_cast<const std::byte*>(&launch.grid) : launch.parameters;
+      field.home == Grid ? reinterpret_cast<const std::byte*>(&launch_.grid) : launch_.parameters;
   if (field.home == Constant || field.home == Pointee) {
-    const uint64_t address = field.home == Pointee
-                                 ? wordAt(launch.parameters + field.base)
-                                 : launch.variables[field.base / sizeof(uint64_t)];
-    const AllocationFacts home = allocationAt(address);
-    const auto may_write = [&](const PointerGuard& guard) {
-      if (!guard.written) return false;
-      const uint64_t allocation = idOfAllocation(wordAt(launch.parameters + guard.offset));
-      return allocation == 0 || allocation == home.id;
-    };
-    if (home.room < uint64_t{field.offset} + field.bytes ||
-        (field.home == Pointee && std::ranges::any_of(guards.all(), may_write))) {
-      return {field, kUnknownSize};
-    }
-    start = std::bit_cast<const std::byte*>(address);
+    if (field.home != last_stored_.home || field.base != last_stored_.base)
+      memory_ = memoryOf(field);
+    last_stored_ = field;
+    if (memory_.size() < uint64_t{field.offset} + field.bytes) return {field, kUnknownSize};
+    start = memory_.data();
   }
   Size size{field};
   std::memcpy(&size.value, start + field.offset, field.bytes);

@@ -24,7 +24,22 @@ bool argumentsAreApart(const Guards& guards, const Launch& launch);
 // No size has this value. It stands for one in memory that is not the device's own, or that the
 // launch may write.
 inline constexpr uint64_t kUnknownSize = uint64_t{1} << 63;
-Size sizeIn(const Guards& guards, const Launch& launch, SizeField field);
+
+// Reads a launch's sizes. Those that are stored side by side share the look-ups of allocations.
+class LaunchSizes {
+ public:
+  LaunchSizes(const Guards& guards, const Launch& launch) : guards_(guards), launch_(launch) {}
+  Size of(SizeField field);
+
+ private:
+  [[nodiscard]] std::span<const std::byte> memoryOf(SizeField field) const;
+
+  const Guards& guards_;
+  const Launch& launch_;
+  SizeField last_stored_{};
+  std::span<const std::byte> memory_;  // in which that lies
+};
+
 // The code, or else the variant for the launch's selection, or one whose guards it passes. That may
 // have to be compiled first. The library keeps it.
 Result<const Code*> codeFor(const Code& code, const Launch& launch);

@@ -62,7 +62,7 @@ TEST(StoredSizes, AreUnknownWhereALaunchMayWriteOrNothingIsAllocated) {
     const auto size_at = [&](const uint32_t* sizes, const std::string& before = "") {
       const std::array<const uint32_t*, 2> arguments{memory->out.data(), sizes};
       const Launch launch{.parameters = std::as_bytes(std::span(arguments)).data()};
-      return jit::sizeIn(traitsOf(dividing(before)).guards, launch, kPointee).value;
+      return jit::LaunchSizes(traitsOf(dividing(before)).guards, launch).of(kPointee).value;
     };
     EXPECT_EQ(size_at(memory->sizes.data()), jit::kUnknownSize);
     pretendAllocations();

@@ -21,10 +21,11 @@ std::byte* allocate(std::vector<std::byte>& storage, size_t bytes, size_t alignm
 
 jit::Sizes sizesOf(const Launch& launch, std::span<const ptx::Parameter> parameters) {
   jit::Sizes sizes;
-  for (const uint32_t side : {0, 1, 2}) sizes.push_back(jit::sizeIn({}, launch, gridSide(side)));
+  for (const uint32_t side : {0, 1, 2})
+    sizes.push_back(jit::LaunchSizes({}, launch).of(gridSide(side)));
   for (const ptx::Parameter& one : parameters) {
     if (one.size != 4 && one.size != 8) continue;
-    const Size size = jit::sizeIn({}, launch, {one.offset, static_cast<uint8_t>(one.size)});
+    const Size size = jit::LaunchSizes({}, launch).of({one.offset, static_cast<uint8_t>(one.size)});
     if (size.value <= UINT32_MAX) sizes.push_back(size);
   }
   return sizes;
@@ -33,7 +34,7 @@ jit::Sizes sizesOf(const Launch& launch, std::span<const ptx::Parameter> paramet
 void addStoredSizes(jit::Sizes& sizes, const Launch& launch, const KernelTraits& traits) {
   for (const SizeField field : traits.sizes) {
     if (field.home != SizeField::Home::Constant && field.home != SizeField::Home::Pointee) continue;
-    const Size size = jit::sizeIn(traits.guards, launch, field);
+    const Size size = jit::LaunchSizes(traits.guards, launch).of(field);
     if (size.value != jit::kUnknownSize) sizes.push_back(size);
   }
 }

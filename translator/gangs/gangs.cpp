@@ -52,8 +52,6 @@ struct Split {
 Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::Vectors& vectors,
                     const optimise::Pipeline& pipeline) {
   const llvm::Module& module = *kernel.getParent();
-  if (!pipeline.specialisation.quick && pipeline.specialisation.tool == Tool::None)
-    avoidLocks(kernel);
   prepare(kernel, layout);
   if (!pipeline.specialisation.quick) cancelQuotients(kernel);
   narrowBytes(kernel);
@@ -62,6 +60,7 @@ Result<Split> split(llvm::Function& kernel, const Layout& layout, const target::
   if (!pipeline.specialisation.quick) {
     loadFieldsAsWords(kernel, !pipeline.specialisation.large);
     computeFieldsInWords(kernel);
+    if (pipeline.specialisation.tool == Tool::None) avoidLocks(kernel);
     pipeline.run(kernel, "adce,loop-simplify,lcssa");
   }
   mergeProducts(kernel);

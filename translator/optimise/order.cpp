@@ -298,10 +298,11 @@ void orderAccesses(Module& module, const ModuleEffects& effects,
   const bool gathers_sums =
       traits.tier == Tier::Vector && specialisation.tool == Tool::None && !specialisation.quick;
   Function& kernel = *module.getFunction(ir::kKernelName);
-  if (aliased || !changesOnlyArguments(kernel, effects)) forgetPointees(traits);
+  const bool knows_writes = !aliased && writesOnlyArguments(kernel, effects);
+  if (!knows_writes || mayAcquire(kernel)) forgetPointees(traits);
+  if (knows_writes) markUnchangedLoads(kernel, effects, traits.guards);
   if (!aliased) {
     traits.free_dimensions = findFreeDimensions(kernel, effects);
-    markUnchangedLoads(kernel, effects, traits.guards);
     if (gathers_sums) markTallies(kernel, effects, traits.guards);
   }
   std::deque<Placer> placers;

@@ -33,8 +33,7 @@ bool readsUnchanged(const Effects& access, const Guards& guards) {
   return !access.objects.empty() && all_of(access.objects, is_only_read);
 }
 
-// Whether it may learn that someone else has written memory meanwhile.
-bool mayAcquire(const Instruction& instruction) {
+bool acquires(const Instruction& instruction) {
   if (isa<AtomicRMWInst, AtomicCmpXchgInst, LoadInst>(instruction) && instruction.isAtomic()) {
     return !instruction.use_empty() &&
            !ir::isPrivateSpace(instruction.getOperand(0)->getType()->getPointerAddressSpace());
@@ -50,16 +49,14 @@ bool callsOpaquely(const Instruction& instruction) {
          (deviceCallee(*call) != nullptr || (call->mayWriteToMemory() && !call->doesNotReturn()));
 }
 
-bool changesOnlyArguments(const Function& kernel, const ModuleEffects& effects) {
-  return none_of(instructions(kernel), [&](const Instruction& one) {
-    return writesElsewhere(one, effects) || mayAcquire(one);
-  });
+bool writesOnlyArguments(const Function& kernel, const ModuleEffects& effects) {
+  return none_of(instructions(kernel),
+                 [&](const Instruction& one) { return writesElsewhere(one, effects); });
 }
 
+bool mayAcquire(const Function& kernel) { return any_of(instructions(kernel), acquires); }
+
 void markUnchangedLoads(Function& kernel, const ModuleEffects& effects, const Guards& guards) {
-  if (any_of(instructions(kernel),
-             [&](const Instruction& one) { return writesElsewhere(one, effects); }))
-    return;
   DenseSet<const Value*> bases;
   for (Instruction& instruction : instructions(kernel)) {
     const Effects* access = effects.of(instruction);

@@ -40,9 +40,11 @@ bool suitsCuts(Function& region, const Layout& layout, bool may_wrap) {
   const Flow flow(region);
   if (flow.loops().empty()) return false;
   GangOptions options{.width = kWarpSize, .lanes = layout.lanes, .may_wrap = may_wrap};
-  const ShapeAnalysis aligned(flow, lanesOf(options));
+  Lanes uncut = lanesOf(options);
   options.cuts = true;
   const Assumptions assumed = findUsefulAssumptions(region, options);
+  if (assumed.empty()) return false;
+  const ShapeAnalysis aligned(flow, std::move(uncut));
   const BlockSet too_late = blocksAfterEffects(flow);
   BlockSet headers;
   for (const Loop* loop : flow.loops().getLoopsInPreorder()) headers.insert(loop->getHeader());

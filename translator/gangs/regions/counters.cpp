@@ -45,6 +45,10 @@ void addBehindJoin(IRBuilderBase& builder, Instruction& sum, Value* before) {
   }
 }
 
+Value* fieldOf(IRBuilderBase& builder, Value* counter, size_t offset) {
+  return builder.CreatePtrAdd(counter, builder.getInt64(offset));
+}
+
 }  // namespace
 
 void gatherCounters(Points& points, FrameAllocator& frame) {
@@ -66,9 +70,12 @@ void gatherCounters(Points& points, FrameAllocator& frame) {
     if (!atomic->use_empty()) {
       builder.SetInsertPoint(point.resume->getFirstInsertionPt());
       Value* before = builder.CreateLoad(own->getType(), field(offsetof(Counter, before)));
-      if (atomic->getParent() != &stop) addBehindJoin(builder, *atomic, before);
-      atomic->replaceAllUsesWith(atomic->getParent() == &stop ? builder.CreateAdd(before, own)
-                                                              : own);
+      if (atomic->getParent() == &stop) {
+        own = builder.CreateAdd(before, own);
+      } else {
+        addBehindJoin(builder, *atomic, before);
+      }
+      atomic->replaceAllUsesWith(own);
     }
     atomic->eraseFromParent();
   }
@@ -76,20 +83,18 @@ void gatherCounters(Points& points, FrameAllocator& frame) {
 
 // Threads may meet at a join though none has added. Their zero then goes to the sum itself.
 void resetCounter(IRBuilderBase& builder, Value* counter) {
-  Value* sum = builder.CreatePtrAdd(counter, builder.getInt64(offsetof(Counter, sum)));
+  Value* sum = fieldOf(builder, counter, offsetof(Counter, sum));
   builder.CreateStore(builder.getInt64(0), sum);
-  builder.CreateStore(sum,
-                      builder.CreatePtrAdd(counter, builder.getInt64(offsetof(Counter, address))));
+  builder.CreateStore(sum, fieldOf(builder, counter, offsetof(Counter, address)));
 }
 
 void flushCounter(IRBuilderBase& builder, Value* counter, Type* type) {
-  const auto field = [&](size_t offset) {
-    return builder.CreatePtrAdd(counter, builder.getInt64(offset));
-  };
-  Value* before = builder.CreateAtomicRMW(
-      AtomicRMWInst::Add, builder.CreateLoad(builder.getPtrTy(), field(offsetof(Counter, address))),
-      builder.CreateLoad(type, field(offsetof(Counter, sum))), {}, AtomicOrdering::Monotonic);
-  builder.CreateStore(before, field(offsetof(Counter, before)));
+  Value* address =
+      builder.CreateLoad(builder.getPtrTy(), fieldOf(builder, counter, offsetof(Counter, address)));
+  Value* sum = builder.CreateLoad(type, fieldOf(builder, counter, offsetof(Counter, sum)));
+  Value* before =
+      builder.CreateAtomicRMW(AtomicRMWInst::Add, address, sum, {}, AtomicOrdering::Monotonic);
+  builder.CreateStore(before, fieldOf(builder, counter, offsetof(Counter, before)));
   resetCounter(builder, counter);
 }
 

@@ -48,10 +48,8 @@ void addToOwnCopy(AtomicRMWInst& sum) {
 // A relaxed operation that leaves what it found is a load.
 bool mayBeIdle(const Instruction& one) {
   using Update = AtomicRMWInst;
-  if (const auto* swap = dyn_cast<AtomicCmpXchgInst>(&one)) {
-    return swap->getSuccessOrdering() == AtomicOrdering::Monotonic &&
-           all_of(swap->users(), IsaPred<ExtractValueInst>);
-  }
+  if (const auto* swap = dyn_cast<AtomicCmpXchgInst>(&one))
+    return swap->getSuccessOrdering() == AtomicOrdering::Monotonic;
   const auto* update = dyn_cast<Update>(&one);
   return update != nullptr && update->getOrdering() == AtomicOrdering::Monotonic &&
          is_contained({Update::Min, Update::Max, Update::UMin, Update::UMax, Update::And,

@@ -209,6 +209,32 @@ KERNEL(warpSynchronous) {
   data[threadIdx.x] = tile[threadIdx.x ^ 1];  // => unsynchronised-volatile
 }
 
+// Faults of the last block alone, which the screen must not take for a repeat of the others.
+
+__device__ int isLastBlock() { return blockIdx.x == gridDim.x - 1; }
+
+KERNEL(lastBlockMoves) {
+  __shared__ int tile[64];
+  tile[threadIdx.x + isLastBlock()] = 1;  // => out-of-bounds
+  __syncthreads();
+  data[blockIdx.x * 64 + threadIdx.x] = tile[1 + zero];
+}
+
+KERNEL(lastBlockLeavesAGap) {
+  __shared__ int tile[64];
+  if (threadIdx.x != 64 - 59 * isLastBlock()) tile[threadIdx.x] = zero;
+  __syncthreads();
+  data[blockIdx.x * 64 + threadIdx.x] = tile[threadIdx.x];  // => uninitialised-shared
+}
+
+KERNEL(lastBlockWritesAgain) {
+  __shared__ int tile[64];
+  tile[threadIdx.x] = 1;                          // => race
+  if (isLastBlock()) tile[63 - threadIdx.x] = 2;  // => race
+  __syncthreads();
+  data[blockIdx.x * 64 + threadIdx.x] = tile[threadIdx.x + zero];
+}
+
 // Races in global memory.
 
 KERNEL(threadsShareAWord) { data[0] = threadIdx.x + 1; }  // => race
@@ -464,6 +490,9 @@ void runFaulty() {
   for (const Kernel kernel : {blocksShareAWord, barrierAcrossBlocks, flagWithoutFence,
                               flagWithBlockFence, writeAfterFence, atomicOfOneBlock}) {
     run(kernel, 2);
+  }
+  for (const Kernel kernel : {lastBlockMoves, lastBlockLeavesAGap, lastBlockWritesAgain}) {
+    run(kernel, 4, 64);
   }
   run(writePastEnd, 1, kCount);
   run(dynamicPastEnd, 1, 32, 100);

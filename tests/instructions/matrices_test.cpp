@@ -286,6 +286,7 @@ const std::vector<std::string> kFragmentProducts = [] {
   for (const char* line : {
       "{row.col.row.col|col.row.col.row}.{m16n16k16|m32n8k16|m8n32k16}.{f32.f16.f16.f32|s32.s8.s8.s32} .global",
       "{row.row.col.col|col.col.row.row}.m16n16k16.{f16.f16.f16.f16|s32.u8.u8.s32} .shared",
+      "row.row.row.row.m16n16k16.{f16.f16.f16.f32|f32.f16.f16.f16|f32.f16.f16.f32} .global",
       "row.col.row.row.{m32n8k16.f16.f16.f16.f32|m8n32k16.f32.f16.f16.f16} unpadded",
       "{row.col.row.col.m16n16k16|col.row.col.row.m32n8k16|row.row.col.row.m8n32k16}.f32.bf16.bf16.f32",
       "{row.col.row.col|col.row.col.row}.{m16n16k8.f32.tf32.tf32.f32|m8n8k4.rn.f64.f64.f64.f64}",

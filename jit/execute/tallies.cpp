@@ -29,8 +29,10 @@ void addCopy(const std::vector<uint64_t>& copy, Element* to) {
 TallyArrays findTallies(const KernelTraits& traits, const Launch& launch, uint64_t threads) {
   TallyArrays arrays;
   for (const PointerGuard& guard : traits.guards.all()) {
-    if (guard.tally_bytes == 0) continue;
     const uint64_t start = wordAt(launch.parameters + guard.offset);
+    // What passes for an absent array may be the offset from a pointer that arithmetic has hidden.
+    if (start == 0 && guard.accessed) return {};
+    if (guard.tally_bytes == 0) continue;
     const uint64_t bytes = allocationAt(start).room / guard.tally_bytes * guard.tally_bytes;
     const bool pays = start % guard.tally_bytes == 0 &&
                       bytes <= std::min(threads * kBytesForEachThread, kLargestCopy);

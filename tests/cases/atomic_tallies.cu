@@ -23,6 +23,14 @@ __global__ void addThenFetch(u32 *sums, size_t offset, u32 *out) {
   out[i] = *(u32 *)(__shfl_sync(~0u, (u64)sums, 0) + offset + 4 * i);
 }
 
+// And through one with a tag in its top byte.
+__global__ void addThenUntag(u32 *sums, u64 tagged, size_t offset, u32 *out) {
+  const int i = blockIdx.x * THREADS + threadIdx.x;
+  atomicAdd(sums + i, i);
+  out[i] = *(u32 *)((tagged & 0xffffffffffffull) + offset + 4 * i);
+  out[i] += *(u32 *)(((long long)(tagged << 16) >> 16) + offset + 4 * i);
+}
+
 __global__ void settle(int *least, u32 *bits, u32 *slots, u32 *claims) {
   const int i = blockIdx.x * THREADS + threadIdx.x, bin = mix(i) % BINS;
   atomicMin(least + bin, -i);
@@ -66,6 +74,9 @@ int main() {
   addThenFetch<<<BLOCKS, THREADS>>>(sums, 0, out);
   const auto fetched = download(out, N);
   for (u32 i = 0; i < N; i++) EQ_AT(i, fetched[i], 3 * i);
+  addThenUntag<<<BLOCKS, THREADS>>>(sums, (u64)sums | 0x5aull << 56, 0, out);
+  const auto untagged = download(out, N);
+  for (u32 i = 0; i < N; i++) EQ_AT(i, untagged[i], 8 * i);
 
   int *least = zeros<int>(BINS);
   u32 *set = zeros<u32>(BINS), *slots = zeros<u32>(BINS), *claims = zeros<u32>(BINS);

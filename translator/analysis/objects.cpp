@@ -129,6 +129,18 @@ bool joinsHalves(const Value* value) {
          (match(value, m_c_Or(high, m_Value())) || match(value, m_c_Add(high, m_ZExt(m_Value()))));
 }
 
+// As a pointer loses the tag in its top bits.
+bool dropsTag(const Value* value) {
+  using namespace PatternMatch;
+  constexpr unsigned kFewestAddressBits = 47;
+  const APInt* bits = nullptr;
+  if (!value->getType()->isIntegerTy(64)) return false;
+  if (match(value, m_And(m_Value(), m_APInt(bits))))
+    return !bits->isNegative() && bits->getActiveBits() >= kFewestAddressBits;
+  return match(value, m_Shr(m_Shl(m_Value(), m_ConstantInt()), m_APInt(bits))) &&
+         bits->ule(64 - kFewestAddressBits);
+}
+
 bool isTracked(const Value& value) {
   return value.getType()->isIntegerTy(32) || value.getType()->isIntegerTy(64);
 }
@@ -272,7 +284,7 @@ Origin Origins::inferBinary(const BinaryOperator& operation) const {
   const Origin a = (*this)[operation.getOperand(0)];
   const Origin b = (*this)[operation.getOperand(1)];
   const auto* constant = dyn_cast<ConstantInt>(operation.getOperand(1));
-  if (a.isInteger() && b.isInteger() && joinsHalves(&operation))
+  if (dropsTag(&operation) || (a.isInteger() && b.isInteger() && joinsHalves(&operation)))
     return startOf({Kind::Loaded, 0, &operation});
   switch (operation.getOpcode()) {
     case Instruction::Add: return sum(a, b);

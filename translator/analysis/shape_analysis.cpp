@@ -48,10 +48,10 @@ Lanes settledBlockLanes(const BlockSet* within) {
 ShapeAnalysis::ShapeAnalysis(const Flow& flow, Lanes lanes)
     : flow_(flow), lanes_(std::move(lanes)) {
   // Optimistic: a phi starts as its first input, and only ever gets worse.
-  for (bool changed = true; changed; is_later_round_ = true) {
+  for (bool changed = true, is_first = true; changed; is_first = false) {
     changed = false;
-    Changed values;
-    for (const BasicBlock* block : flow.order()) changed |= visit(*block, values);
+    Round round{is_first};
+    for (const BasicBlock* block : flow.order()) changed |= visit(*block, round);
     changed &= !flow.loops().empty();
   }
 }
@@ -90,18 +90,17 @@ LaneSet ShapeAnalysis::mayBe(const Value* condition, bool outcome, unsigned dept
 }
 
 // Other shapes rest on their operands alone, which come earlier in a round.
-bool ShapeAnalysis::mayChange(const Instruction& instruction, const Changed& values) const {
-  return isa<PHINode>(instruction) ||
+bool ShapeAnalysis::mayChange(const Instruction& instruction, const Round& round) const {
+  return round.is_first || isa<PHINode>(instruction) ||
          (lanes_.likely != nullptr && lanes_.likely->contains(&instruction)) ||
          any_of(instruction.operand_values(),
-                [&](const Value* one) { return values.contains(one); });
+                [&](const Value* one) { return round.changed.contains(one); });
 }
 
-bool ShapeAnalysis::visit(const BasicBlock& block, Changed& values) {
+bool ShapeAnalysis::visit(const BasicBlock& block, Round& round) {
   bool changed = false;
   for (const Instruction& instruction : block) {
-    if (instruction.getType()->isVoidTy() || (is_later_round_ && !mayChange(instruction, values)))
-      continue;
+    if (instruction.getType()->isVoidTy() || !mayChange(instruction, round)) continue;
     const auto known = shapes_.find(&instruction);
     if (known != shapes_.end() && known->second.varying()) continue;
     const Shape* given = lanes_.coarse != nullptr ? &(*lanes_.coarse)[&instruction] : nullptr;
@@ -114,7 +113,7 @@ bool ShapeAnalysis::visit(const BasicBlock& block, Changed& values) {
     // Only a back edge can carry a change to a block that is visited already.
     if (!fresh && shape == entry->second) continue;
     changed = true;
-    if (is_later_round_) values.insert(&instruction);
+    if (!round.is_first) round.changed.insert(&instruction);
     entry->second = std::move(shape);
   }
   const auto* branch = dyn_cast<BranchInst>(block.getTerminator());

@@ -70,10 +70,13 @@ class ShapeAnalysis {
   }
 
  private:
-  using Changed = llvm::DenseSet<const llvm::Value*>;  // in this round
+  struct Round {
+    bool is_first;
+    llvm::DenseSet<const llvm::Value*> changed;  // in a later one
+  };
 
-  [[nodiscard]] bool mayChange(const llvm::Instruction& instruction, const Changed& values) const;
-  bool visit(const llvm::BasicBlock& block, Changed& values);
+  [[nodiscard]] bool mayChange(const llvm::Instruction& instruction, const Round& round) const;
+  bool visit(const llvm::BasicBlock& block, Round& round);
   Shape assume(const llvm::Instruction& instruction, Shape proven);
   [[nodiscard]] Shape infer(const llvm::Instruction& instruction) const;
   [[nodiscard]] Shape inferPhi(const llvm::PHINode& phi) const;
@@ -84,7 +87,6 @@ class ShapeAnalysis {
 
   const Flow& flow_;
   Lanes lanes_;
-  bool is_later_round_ = false;
   // Constants are entered on demand, and references must stay valid.
   mutable std::unordered_map<const llvm::Value*, Shape> shapes_;
   llvm::DenseSet<const llvm::Instruction*> assumed_;

@@ -49,7 +49,7 @@ To convertOne(From value) {
   }
 }
 
-// Without instructions for halves, each one's conversion is a call.
+// Conversions of 16-bit floats gain the most from the CPU's own instructions.
 template <class Narrow, class Wide>
 constexpr bool kIsHalfOf = sizeof(Narrow) == 2 && std::is_same_v<Wide, float>;
 

@@ -12,6 +12,7 @@ void BlockScreen::doubt(const char* what) { runner_.fail(jit::Fault::Kind::Trap,
 void BlockScreen::join(const ScreenTable& table) {
   attempt_ = runner_.grid().screen->attempt();
   global_lines_ = &runner_.grid().screen->lendLines();
+  use_of_writes_ = runner_.grid().screen->useOfWrites();
   table_ = &table;
   probes_ = table[table.probes];
   const auto [x, y, z] = runner_.launch->block;
@@ -167,12 +168,13 @@ void access(Block* block, uint32_t first, uint64_t lanes, uint32_t probe, const 
       block, [&] { screenOf(block).access(probe, {first, lanes, addresses, group, stride}); });
 }
 void barrier(Block* block, uint32_t first, uint64_t lanes, uint32_t site) {
-  screenOf(block).passBarrier(first, lanes, site);
+  whileMemoryLasts(block, [&] { screenOf(block).passBarrier(first, lanes, site); });
 }
 void ending(Block* block, uint32_t first, uint64_t lanes) { screenOf(block).mayEnd(first, lanes); }
 void warp(Block* block, uint32_t first, uint64_t lanes, WarpRules rules, const uint32_t* members,
           const uint32_t* sources) {
-  screenOf(block).meetInWarps(first, lanes, rules, members, sources);
+  whileMemoryLasts(block,
+                   [&] { screenOf(block).meetInWarps(first, lanes, rules, members, sources); });
 }
 
 HEDDLE_ROUTINE(ScreenBlocks, runBlocks);

@@ -118,6 +118,7 @@ class BlockScreen {
   const ScreenTable* table_ = nullptr;
   std::span<const Probe> probes_;
   uint32_t threads_ = 0;
+  Claims::Use use_of_writes_{};
   GlobalLines* global_lines_ = nullptr;
   std::vector<Window> windows_;       // for each probe
   std::vector<Claims*> last_claims_;  // likewise

@@ -65,7 +65,7 @@ void BlockScreen::readGlobal(uint32_t number, Claims& claims, const Run& run) {
 }
 
 [[gnu::always_inline]] inline void BlockScreen::writeGlobal(Claims& claims, const Run& run) {
-  if (settleAsWritten(claims, Claims::Use::WrittenOnce) == Claims::Use::WrittenOnce) {
+  if (settleAsWritten(claims, use_of_writes_) == Claims::Use::WrittenOnce) {
     require(run.stride != 0 || run.count == 1, kRace);
     return forEachLine(run, [&](uint64_t line, const Touch& touch) __attribute__((always_inline)) {
       if (global_lines_->writeOnce(claims, line, touch.bytes)) claimWrittenOnce();

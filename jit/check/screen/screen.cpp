@@ -20,15 +20,15 @@ SpareLines& spareLines() {
 
 bool LaunchScreen::passes(const jit::Code& code, const Launch& launch,
                           const jit::RunOptions& options, uint64_t blocks) {
-  // The last one claims all reads, so it cannot misjudge an allocation.
+  // The last one claims all accesses, so it cannot misjudge an allocation.
   constexpr int kMostAttempts = 4;
   static std::atomic<uint64_t> attempts = 0;
   for (int count = 1;; ++count) {
     attempt_ = ++attempts;
-    claims_all_reads_ = count == kMostAttempts;
+    claims_all_ = count == kMostAttempts;
     for (Claims* claims : std::exchange(misjudged_, {})) claims->expectWrites();
     for (auto& [end, claims] : claims_) {
-      if (claims_all_reads_) claims.expectWrites();
+      if (claims_all_) claims.expectWrites();
     }
     jit::Grid grid{code, launch, options};
     grid.screen = this;
@@ -55,7 +55,7 @@ Claims* LaunchScreen::claimsAt(uint64_t address) {
   const auto region = findRegion(address);
   if (region == nullptr) return nullptr;
   Claims& claims = claims_.try_emplace(region->base + region->size, region).first->second;
-  if (claims_all_reads_) claims.expectWrites();
+  if (claims_all_) claims.expectWrites();
   return &claims;
 }
 
@@ -80,6 +80,7 @@ void LaunchScreen::takeBackLines() {
 void LaunchScreen::misjudge(Claims& claims) {
   const std::scoped_lock lock(mutex_);
   misjudged_.push_back(&claims);
+  if (claims.use() == Claims::Use::WrittenOnce) use_of_writes_ = Claims::Use::Written;
 }
 
 }  // namespace heddle::check

@@ -21,6 +21,8 @@ class LaunchScreen {
 
   // The rest is for its blocks, and thread-safe.
   [[nodiscard]] uint64_t attempt() const { return attempt_; }
+  // What a plain write takes an allocation's use to be, unless that is settled.
+  [[nodiscard]] Claims::Use useOfWrites() const { return use_of_writes_; }
   // Of the allocation that holds the address, if any does.
   Claims* claimsAt(uint64_t address);
   // For a runner to use in this attempt. If it stops in a block, the claims are still made.
@@ -38,7 +40,9 @@ class LaunchScreen {
   std::map<uint64_t, Claims> claims_;  // by their ends
   std::vector<Claims*> misjudged_;
   std::list<GlobalLines> lent_;
-  bool claims_all_reads_ = false;
+  // One wrong guess of WrittenOnce is enough, since each may cost a whole attempt.
+  std::atomic<Claims::Use> use_of_writes_ = Claims::Use::WrittenOnce;
+  bool claims_all_ = false;
 };
 
 }  // namespace heddle::check

@@ -52,14 +52,35 @@ Value* call(IRBuilderBase& builder, StringRef name, SmallVector<Value*> operands
                            : builder.CreateExtractElement(result, uint64_t{0});
 }
 
+// Whether it is a minimum or a maximum for vrange. Against a constant, LLVM's own code is as short.
+bool suitsRange(const IntrinsicInst& call) {
+  return is_contained({llvm::Intrinsic::maximumnum, llvm::Intrinsic::minimumnum},
+                      call.getIntrinsicID()) &&
+         !isa<Constant>(call.getOperand(1)) && call.getType()->getPrimitiveSizeInBits() <= 512;
+}
+
+// Whether it is surely no signalling NaN. A running maximum then waits for nothing but the last.
+bool isQuiet(const Value* x, unsigned depth = 0) {
+  constexpr unsigned kDeepest = 4;
+  if (isa<BinaryOperator, SIToFPInst, UIToFPInst, PoisonValue>(x) || match(x, m_NonNaN()))
+    return true;
+  if (const auto* source = dyn_cast<IntrinsicInst>(x)) {
+    return source->getIntrinsicID() == llvm::Intrinsic::fma || suitsRange(*source) ||
+           source->getCalledFunction()->getName().starts_with("llvm.x86.avx512.mask.range");
+  }
+  return depth < kDeepest && isa<PHINode, ShuffleVectorInst, ExtractElementInst>(x) &&
+         all_of(
+             cast<User>(x)->operand_values(),
+             [&](const Value* one) {
+               return one->getType()->isIntegerTy() || isQuiet(one, depth + 1);
+             });
+}
+
 // vrange orders zeros and passes over a quiet NaN, as PTX does. It returns a signalling one.
 Value* extreme(IRBuilderBase& builder, const IntrinsicInst& choice) {
   constexpr unsigned kSignOfResult = 4;
   const auto quiet = [&](Value* x) -> Value* {
-    const auto* source = dyn_cast<IntrinsicInst>(x);
-    const bool computed = isa<BinaryOperator, SIToFPInst, UIToFPInst>(x) ||
-                          (source != nullptr && source->getIntrinsicID() == llvm::Intrinsic::fma);
-    return computed ? x : builder.CreateUnaryIntrinsic(llvm::Intrinsic::canonicalize, x);
+    return isQuiet(x) ? x : builder.CreateUnaryIntrinsic(llvm::Intrinsic::canonicalize, x);
   };
   const unsigned largest = choice.getIntrinsicID() == llvm::Intrinsic::maximumnum ? 1 : 0;
   return call(builder, "mask.range",
@@ -193,15 +214,7 @@ Value* replacementFor(Instruction& instruction) {
     return reciprocalRoot(builder, x);
   }
   const auto* choice = dyn_cast<IntrinsicInst>(&instruction);
-  const bool chooses =
-      choice != nullptr && (choice->getIntrinsicID() == llvm::Intrinsic::maximumnum ||
-                            choice->getIntrinsicID() == llvm::Intrinsic::minimumnum);
-  // Against a constant, LLVM's own code is as short.
-  if (!chooses || isa<Constant>(choice->getOperand(1)) ||
-      choice->getType()->getPrimitiveSizeInBits() > 512) {
-    return nullptr;
-  }
-  return extreme(builder, *choice);
+  return choice != nullptr && suitsRange(*choice) ? extreme(builder, *choice) : nullptr;
 }
 
 }  // namespace

@@ -126,6 +126,7 @@ class Kernel:
             f"setp.ge.u32 %p, %t, {bound};",
             f"setp.ne.u32 %p, %t, {bound - 1};",
             "and.b32 %i, %t, 1; setp.eq.u32 %p, %i, 0;",
+            "setp.ne.u32 %p, %ctaid.x, 0;",
             # A block then does what those before it did not, or the other way round.
             f"setp.ne.u32 %p, %ctaid.x, {self.blocks - 1};",
             f"setp.eq.u32 %p, %ctaid.x, {self.blocks - 1};",

@@ -34,7 +34,7 @@ class Claims {
  public:
   // Reads need no claims as long as nothing writes the allocation. If no byte is written twice, and
   // none is read but by the thread that then writes it, a line needs only a mask of those written.
-  // Each use allows more than those before it.
+  // Each use allows more writes than those before it.
   enum class Use : uint8_t { Unknown, OnlyRead, WrittenOnce, Written };
 
   explicit Claims(std::shared_ptr<Region> own);

@@ -31,9 +31,7 @@ void BlockScreen::requireValues(const Probe& probe, Claims& claims, const Run& r
     for (; left != 0; left &= left - 1) {
       if (region.written[(line * kLineBytes) + std::countr_zero(left) - region.base] == 0) {
         if (claims.use() == Claims::Use::WrittenOnce) misjudge(claims);
-        require(claims.use() == Claims::Use::Written &&
-                    ((*global_lines_)[claims.of(line, false)].written & left & -left) != 0,
-                kUnwritten);
+        require(((*global_lines_)[claims.of(line, false)].written & left & -left) != 0, kUnwritten);
       }
     }
   });
